@@ -1,6 +1,7 @@
 """Compile each program once, and quickly."""
 
 import stat
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -27,6 +28,12 @@ _CPU_OPTIONS = {
     "xla_disable_hlo_passes": "cpu-parallel-task-assigner,tree_reduction_rewriter",
     "xla_cpu_use_fusion_emitters": False,
 }
+# Timing several kernels for each product takes five times as long as the rest, and gains little.
+_GPU_OPTIONS = {"xla_gpu_autotune_level": 0}
+_OPTIONS = {"cpu": _CPU_OPTIONS, "gpu": _GPU_OPTIONS}
+
+# Tracing holds the interpreter. Taking turns lets the first program compile during the second's.
+_ONE_TRACE = threading.RLock()
 
 
 @contextmanager
@@ -54,8 +61,9 @@ def compiled(program: Program, arguments: tuple, width: int, device: Device, flo
         program = jax.vmap(program, in_axes=(None, 0))
         own = jax.tree.map(lambda each: each.update(shape=(width, *each.shape)), own)
     with precision(float64):
-        lowered = jax.jit(program).lower(shared, own)
-        return _compile(lowered, _CPU_OPTIONS if device.platform == "cpu" else {})
+        with _ONE_TRACE:
+            lowered = jax.jit(program).lower(shared, own)
+        return _compile(lowered, _OPTIONS.get(device.platform, {}))
 
 
 def _compile(lowered: jax.stages.Lowered, options: dict[str, Any]) -> jax.stages.Compiled:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from actlab.engine.compilation import signature
 from actlab.engine.devices import Device, memory
-from actlab.engine.jobs import Chunk, Job, Run
+from actlab.engine.jobs import Chunk, Job, Kind, Run
 from actlab.engine.local import Finished, blas, execute_here
 
 if TYPE_CHECKING:
@@ -109,26 +109,24 @@ class Engine:
         by_job: dict[Job, list[int]] = defaultdict(list)
         for position, run in enumerate(runs):
             by_job[run.job].append(position)
-        jobs = sorted(by_job, key=lambda job: -job.footprint)
-        kinds = {
-            job: (job.program, signature(job.shared, runs[by_job[job][0]].own)) for job in jobs
-        }
-        widths: dict[tuple, int] = defaultdict(int)
-        for job, kind in kinds.items():
-            widths[kind] = max(widths[kind], self._width(job, len(by_job[job])))
+        alike: dict[tuple, list[Job]] = defaultdict(list)
+        for job in sorted(by_job, key=lambda job: -job.footprint):
+            alike[job.program, signature(job.shared, runs[by_job[job][0]].own)].append(job)
         return [
-            Chunk(job, kind, width, by_job[job][start : start + width])
-            for job, kind in kinds.items()
-            for width in [widths[kind]]
+            Chunk(job, kind, by_job[job][start : start + kind.width])
+            for (program, arguments), jobs in alike.items()
+            for width in [self._width(jobs[0].footprint, max(len(by_job[job]) for job in jobs))]
+            for kind in [Kind(program, arguments, width)]
+            for job in jobs
             for start in range(0, len(by_job[job]), width)
         ]
 
-    def _width(self, job: Job, runs: int) -> int:
+    def _width(self, footprint: int, runs: int) -> int:
         device = self.devices[0]
         wanted = self.chunk_size or (1 if device.platform == "cpu" else _WIDEST_CHUNK)
         if wanted == 1:
             return 1
-        return max(1, min(wanted, 2 ** (runs - 1).bit_length(), memory(device) // job.footprint))
+        return max(1, min(wanted, 2 ** (runs - 1).bit_length(), memory(device) // footprint))
 
 
 def _without(stored: set[int], chunks: list[Chunk]) -> list[Chunk]:

@@ -28,16 +28,27 @@ class Run(NamedTuple):
     own: Any
 
 
+@dataclass(frozen=True, eq=False)
+class Kind:
+    """What is compiled once for many chunks. Programs are slow to hash, so it is known by identity.
+
+    Attributes:
+        arguments: Their `signature`.
+        width: The runs are padded to this many.
+    """
+
+    program: Program
+    arguments: tuple
+    width: int
+
+
 class Chunk(NamedTuple):
     """Runs of one job that execute together.
 
     Attributes:
-        kind: The program and the signature of its arguments.
-        width: The runs are padded to this many, so that each kind compiles once.
         positions: Where the runs stand in the caller's list.
     """
 
     job: Job
-    kind: tuple
-    width: int
+    kind: Kind
     positions: list[int]

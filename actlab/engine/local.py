@@ -2,23 +2,27 @@
 
 import queue
 import threading
+import time
 from collections.abc import Generator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import nullcontext
 from functools import cache
-from itertools import product
+from itertools import islice, product
 from typing import Any
 
 import jax
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from actlab.engine.backlog import Backlog
 from actlab.engine.compilation import compiled, precision
 from actlab.engine.devices import Device, cores, memory
-from actlab.engine.jobs import Chunk, Job, Run
+from actlab.engine.jobs import Chunk, Job, Kind, Run
 
 Finished = Generator[dict[int, Any], None, None]
 """Results by their runs' positions, a few at a time."""
+
+_BATCH_SECONDS = 0.03
 
 # Two batched LAPACK calls at once can each wait for the pool threads that the other holds.
 _ONE_WIDE_CPU_CHUNK = threading.Lock()
@@ -29,6 +33,7 @@ class _Copies:
 
     def __init__(self) -> None:
         self._arrays: dict[tuple[int, Device], jax.Array] = {}
+        self._jobs: dict[tuple[Job, Device], Any] = {}
 
     def of(self, job: Job, device: Device) -> Any:
         def copy(array: np.ndarray) -> jax.Array:
@@ -36,59 +41,79 @@ class _Copies:
                 self._arrays[id(array), device] = jax.device_put(array, device)
             return self._arrays[id(array), device]
 
-        return jax.tree.map(copy, job.shared)
+        if (job, device) not in self._jobs:
+            self._jobs[job, device] = jax.tree.map(copy, job.shared)
+        return self._jobs[job, device]
 
 
 def execute_here(
     chunks: Sequence[Chunk], runs: Sequence[Run], devices: Sequence[Device], float64: bool
 ) -> Finished:
-    """Yield each chunk's results."""
-    workers = _workers(devices, max(each.job.footprint * each.width for each in chunks))
+    """Yield the results of each batch of chunks as it finishes."""
+    workers = _workers(devices, max(each.job.footprint * each.kind.width for each in chunks))
     idle: queue.SimpleQueue[Device] = queue.SimpleQueue()
     for device in workers:
         idle.put(device)
-    programs: dict[tuple[tuple, Device], Future] = {}
-    copies = _Copies()
+    programs: dict[tuple[Kind, Device], Future] = {}
+    copies, waiting, slots = _Copies(), Backlog(chunks, _BATCH_SECONDS), 2 * len(workers)
 
-    def execute(chunk: Chunk) -> dict[int, Any]:
-        own = [runs[position].own for position in chunk.positions]
-        device = idle.get()
+    def execute(batch: list[Chunk]) -> dict[int, Any]:
+        kind, device = batch[0].kind, idle.get()
         try:
-            program = programs[chunk.kind, device].result()
+            program, start = programs[kind, device].result(), time.perf_counter()
             with precision(float64):
-                results = call(program, copies.of(chunk.job, device), own, chunk.width, device)
-            return dict(zip(chunk.positions, results, strict=True))
+                calls = [
+                    (copies.of(each.job, device), [runs[at].own for at in each.positions])
+                    for each in batch
+                ]
+                results = call(program, calls, kind.width, device)
+            waiting.record(batch, time.perf_counter() - start)
         finally:
             idle.put(device)
+        return dict(zip((at for each in batch for at in each.positions), results, strict=True))
 
-    one_per_job = {chunk.job: chunk for chunk in chunks}.values()  # kinds are slow to hash
-    widths = {chunk.kind: chunk.width for chunk in one_per_job}
-    pool = ThreadPoolExecutor(len(workers))
+    pool = ThreadPoolExecutor(max(len(workers), cores()))
     try:
-        for (kind, width), device in product(widths.items(), dict.fromkeys(workers)):
-            programs[kind, device] = pool.submit(compiled, *kind, width, device, float64)
-        yield from pool.map(execute, chunks)
+        for kind, device in product(dict.fromkeys(c.kind for c in chunks), dict.fromkeys(workers)):
+            programs[kind, device] = pool.submit(
+                compiled, kind.program, kind.arguments, kind.width, device, float64
+            )
+        running: set[Future] = set()
+        while waiting or running:
+            while waiting and len(running) < slots:
+                running.add(pool.submit(execute, waiting.take(slots)))
+            done, running = wait(running, return_when=FIRST_COMPLETED)
+            yield from (each.result() for each in done)
     finally:
         pool.shutdown(cancel_futures=True)  # so that Ctrl-C waits for no queued run
 
 
 def _workers(devices: Sequence[Device], footprint: int) -> list[Device]:
-    """Return the device of each worker thread."""
+    """Return the device of each worker thread.
+
+    An accelerator has two, so that it computes for one while the other handles results.
+    """
     device = devices[0]
-    if device.platform != "cpu" or len(devices) > 1:
-        return list(devices)
-    return [device] * max(1, min(cores(), memory(device) // footprint))
+    wanted = 2 if device.platform != "cpu" else cores() if len(devices) == 1 else 1
+    return list(devices) * max(1, min(wanted, memory(device) // footprint))
 
 
-def call(program: Any, shared: Any, own: list[Any], width: int, device: Device) -> list[Any]:
-    """Call a compiled program on up to `width` runs."""
+def call(program: Any, calls: list[tuple[Any, list[Any]]], width: int, device: Device) -> list[Any]:
+    """Call a compiled program on each shared argument with its runs, of which up to `width`."""
     if width == 1:
-        return [jax.tree.map(np.array, program(shared, own[0]))]
+        # Starting them all before waiting for any keeps the core busy in between.
+        started = [program(shared, own) for shared, (own,) in calls]
+        jax.block_until_ready(started[-1])
+        return jax.tree.map(np.array, started)
+    return [each for shared, own in calls for each in _call_wide(program, shared, own, width, device)]
+
+
+def _call_wide(program: Any, shared: Any, own: list[Any], width: int, device: Device) -> list[Any]:
     padded = own + own[-1:] * (width - len(own))
-    batch = jax.tree.map(lambda *leaves: np.stack(leaves), *padded)
+    batch = jax.tree.map(lambda *leaves: np.array(leaves), *padded)
     with _ONE_WIDE_CPU_CHUNK if device.platform == "cpu" else nullcontext():
         leaves, structure = jax.tree.flatten(jax.device_get(program(shared, batch)))
-    return [structure.unflatten(leaf[index] for leaf in leaves) for index in range(len(own))]
+    return [structure.unflatten(run) for run in islice(zip(*leaves, strict=True), len(own))]
 
 
 @cache

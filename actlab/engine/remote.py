@@ -1,7 +1,6 @@
 """Execute chunks on an executor's workers, in batches that are long enough to hide the trip."""
 
 import pickle
-from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import Any, NamedTuple
@@ -9,6 +8,7 @@ from typing import Any, NamedTuple
 import cloudpickle
 import jax
 
+from actlab.engine.backlog import Backlog
 from actlab.engine.couriers import courier_for
 from actlab.engine.jobs import Chunk, Job, Run
 from actlab.engine.keys import digest
@@ -20,8 +20,6 @@ BATCH_SECONDS = 1.0
 # One runs while the next is on its way. With over two, Dask deals them out to whichever worker is
 # free, rather than to those that hold the data already.
 _BATCHES_PER_WORKER = 3
-_MOST_SHRINKING = 4
-_FASTEST_GROWTH = 16  # a few quick runs say little about the next thousand
 
 
 class _Batch(NamedTuple):
@@ -42,12 +40,12 @@ class Workers:
     def execute(self, chunks: Sequence[Chunk], runs: Sequence[Run]) -> Finished:
         """Yield each batch's results as it finishes."""
         labels = self._pack(list(dict.fromkeys(chunk.job for chunk in chunks)))
-        waiting, size = deque(chunks), 1
+        waiting = Backlog(chunks, BATCH_SECONDS)
         flying: dict[Future[Reply], _Batch] = {}
 
         def batch_of(taken: list[Chunk]) -> _Batch:
             orders = [
-                Order(*labels[each.job], [runs[at].own for at in each.positions], each.width)
+                Order(*labels[each.job], [runs[at].own for at in each.positions], each.kind.width)
                 for each in taken
             ]
             used = jax.tree.leaves([labels[job] for job in {each.job for each in taken}])
@@ -62,17 +60,13 @@ class Workers:
             while waiting or flying:
                 slots = _BATCHES_PER_WORKER * self._courier.count_workers()
                 while waiting and len(flying) < slots:
-                    # Batches shrink towards the end, so that all workers finish together.
-                    share = max(len(waiting) // slots, size // _MOST_SHRINKING, 1)
-                    count = min(size, share, len(waiting))
-                    send(batch_of([waiting.popleft() for _ in range(count)]))
+                    send(batch_of(waiting.take(slots)))
                 for future in wait(flying, return_when=FIRST_COMPLETED).done:
                     batch, reply = flying.pop(future), future.result()
                     if reply.lacking:
                         send(batch._replace(lacking=batch.lacking | reply.lacking))
                         continue
-                    fitting = BATCH_SECONDS * len(batch.chunks) / max(reply.seconds, 1e-6)
-                    size = max(1, min(int(fitting), _FASTEST_GROWTH * len(batch.chunks)))
+                    waiting.record(batch.chunks, reply.seconds)
                     positions = (at for chunk in batch.chunks for at in chunk.positions)
                     yield dict(zip(positions, pickle.loads(reply.results), strict=True))
         finally:

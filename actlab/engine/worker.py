@@ -82,8 +82,8 @@ def work(
             with _COMPILING:
                 program = compiled(find(first.program), arguments, first.width, device, float64)
             start = time.perf_counter()
-            for order in alike:
-                results += call(program, shared, order.own, order.width, device)
+            for order in alike:  # one at a time, since this worker may use only one core
+                results += call(program, [(shared, order.own)], order.width, device)
             seconds += time.perf_counter() - start
     return Reply(pickle.dumps(results), seconds)
 

@@ -12,9 +12,9 @@ from jaxtyping import Float
 from actlab.training import kronecker
 from actlab.training.loop import Problem, State, noise_share, select
 
-_PAIRS = 20
-_ITERATIONS_PER_STEP = 20
-_DAMPING = 0.02  # of the objective's value, so that it fades as the fit improves
+_PAIRS = 10
+_ITERATIONS_PER_STEP = 2 * _PAIRS  # whole turns of the ring, so every run is at the same slot
+_DAMPING = 0.15  # of the objective's value, so that it fades as the fit improves
 
 
 class History(NamedTuple):
@@ -30,46 +30,49 @@ class History(NamedTuple):
     y: Float[Array, "pairs parameters"]
     inverse: Float[Array, "pairs pairs"]
     products: Float[Array, " pairs"]
-    newest: Array
     scale: Array
 
     @staticmethod
     def empty(theta: Array) -> "History":
         pairs, square = (jnp.zeros((_PAIRS, size), theta.dtype) for size in (theta.size, _PAIRS))
-        return History(pairs, pairs, square, square[0], jnp.asarray(0), jnp.ones((), theta.dtype))
+        return History(pairs, pairs, square, square[0], jnp.ones((), theta.dtype))
 
-    def added(self, s: Array, y: Array, promised: Array) -> "History":
+    def added(self, oldest: Array, s: Array, y: Array, promised: Array) -> "History":
         """Replace the oldest pair, or just drop it if the new one curves the wrong way.
 
         `promised` is what s·y would have been had the curvature along s been known.
         """
         product = s @ y
         usable = (product > 1e-20) & jnp.isfinite(product)
-        newest = (self.newest + 1) % _PAIRS
         all_s, all_y = (
             lax.dynamic_update_index_in_dim(
-                old, jnp.where(usable, new, 0), newest, 0, allow_negative_indices=False
+                old, jnp.where(usable, new, 0), oldest, 0, allow_negative_indices=False
             )
             for old, new in ((self.s, s), (self.y, y))
         )
-        slot = jnp.arange(_PAIRS) == newest
+        slot = jnp.arange(_PAIRS) == oldest
         inverse = jnp.where(slot[:, None] | slot[None, :], 0, self.inverse)
-        new_column = jnp.where(usable, jnp.where(slot, 1, -(inverse @ (all_s @ y))) / product, 0)
+        new_column = jnp.where(slot, 1, -_times(inverse, all_s @ y)) / product
+        new_column = jnp.where(usable, new_column, 0)
         ratio = jnp.where(usable, jnp.clip(promised / product, 0.25, 4), 1)
         return History(
             all_s,
             all_y,
             jnp.where(slot[None, :], new_column[:, None], inverse),
             jnp.where(slot, jnp.where(usable, product, 0), self.products),
-            newest,
-            self.scale * ratio**0.25,
+            self.scale * lax.sqrt(lax.sqrt(ratio)),
         )
 
     def solve(self, first_guess: Callable[[Array], Array], gradient: Array) -> Array:
         """Apply the inverse Hessian that the pairs make of a first guess (Byrd et al., 1994)."""
-        alpha = self.inverse @ (self.s @ gradient)
+        alpha = _times(self.inverse, self.s @ gradient)
         guessed = self.scale * first_guess(gradient - alpha @ self.y)
-        return guessed + (self.products * alpha - self.y @ guessed) @ self.inverse @ self.s
+        return guessed + _times(self.inverse.T, self.products * alpha - self.y @ guessed) @ self.s
+
+
+def _times(small: Array, vector: Array) -> Array:
+    """Return `small @ vector` in a form that fuses with its neighbours, as a product does not."""
+    return (small * vector[None]).sum(axis=1)
 
 
 class Search(NamedTuple):
@@ -128,20 +131,21 @@ class LBFGS:
         layers = problem.objective.layers(before.theta)
         first_guess = kronecker.inverse(layers, state.penalties + _DAMPING * level)
 
-        def move(_: Array, search: Search) -> Search:
+        def move(iteration: Array, search: Search) -> Search:
             step = -search.length * search.history.solve(first_guess, search.gradient)
             theta = search.theta + step
             loss, gradient = problem.objective.loss_and_gradient(theta, before.thinning)
             value, gradient = loss + state.penalties @ theta**2, gradient + state.penalties * theta
             accepted = (value < search.value) & jnp.isfinite(gradient @ step)
             promised = -search.length * (search.gradient @ step)
+            oldest, change = lax.rem(iteration, _PAIRS), gradient - search.gradient
             return search._replace(
                 theta=jnp.where(accepted, theta, search.theta),
                 value=jnp.where(accepted, value, search.value),
                 gradient=jnp.where(accepted, gradient, search.gradient),
                 opening=jnp.where(jnp.isinf(search.value), value, search.opening),
                 length=jnp.where(accepted, 1, search.length / 2),
-                history=search.history.added(step, gradient - search.gradient, promised),
+                history=search.history.added(oldest, step, change, promised),
             )
 
         after: Search = lax.fori_loop(0, _ITERATIONS_PER_STEP, move, before)

@@ -1,5 +1,7 @@
 """The fast forms of JᵀJ, against dense algebra on Jacobians from `jax.jacfwd`."""
 
+import itertools
+
 import jax
 import numpy as np
 import pytest
@@ -101,9 +103,10 @@ def test_the_compact_history_equals_bfgs_updates_of_its_latest_pairs():
     curvatures, gradient = rng.uniform(1, 9, 40), rng.normal(size=40)
     pairs = [(s, curvatures * s) for s in rng.normal(size=(27, 40))]
     history, add = History.empty(gradient), jax.jit(History.added)
+    slots = itertools.cycle(range(len(history.s)))
     for s, y in pairs:
-        history = add(history, s, y, s @ y)
-    history = add(history, s, -y, s @ y)  # curves the wrong way, so only pushes the oldest out
+        history = add(history, next(slots), s, y, s @ y)
+    history = add(history, next(slots), s, -y, s @ y)  # curves the wrong way, so is not kept
     inverse = np.eye(40)
     for s, y in pairs[1 - len(history.s) :]:
         away = np.eye(40) - np.outer(s, y) / (s @ y)
