@@ -1,7 +1,7 @@
 """Turn configurations and folds into runs for the engine."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -20,12 +20,14 @@ from actlab.studies.partitions import (
     network_outputs,
     split_for_validation,
 )
-from actlab.studies.programs import Own, Shared
-from actlab.training import LogisticLoss, Loss, SoftmaxLoss, SquaredError, padded_length
+from actlab.studies.programs import Own, Shared, Train
+from actlab.training import LBFGS, LogisticLoss, Loss, SoftmaxLoss, SquaredError, padded_length
 from actlab.training.choice import Size
 
 LEARNING_RATE = 0.01
 _LARGEST_ROTATION = 1500  # beyond this, finding the axes costs more than it saves
+_MANY_INPUTS = 24
+_FEW_ROWS_PER_INPUT = 40
 
 
 @dataclass(frozen=True)
@@ -150,6 +152,8 @@ class Bench:
         program, penalty, numbers, stops_early, refits = method.family.training(
             method, cell, network, size, study.loss, keep_path
         )
+        if not rotates and (quicker := _on_principal_axes(program, method, rows, inputs)):
+            program, rotates = quicker, True
         if cell.weight_decay != "auto":  # the rows' weights were divided by the same
             penalty /= study.data.weight_unit
         footprint = (numbers + 2 * rows * (inputs + outputs)) * self._dtype.itemsize
@@ -158,5 +162,17 @@ class Bench:
             f'With {cell}, use fewer units, rows or folds, or trainer="adam".',
         )
         return Setup(
-            program, size, penalty, stops_early, refits, rows if rotates else None, footprint
+            program, size, penalty, stops_early, refits, inputs if rotates else None, footprint
         )
+
+
+def _on_principal_axes(program: Fitter, method: Method, rows: int, inputs: int) -> Fitter | None:
+    """Return the program for uncorrelated inputs, where it is quicker and has the same minima.
+
+    With many inputs and few rows, L-BFGS would spend much of its time on finding those axes.
+    """
+    is_squat = max(_MANY_INPUTS, rows // _FEW_ROWS_PER_INPUT) <= inputs <= _LARGEST_ROTATION
+    is_isotropic = method.is_mlp and method.initialisation == "auto"
+    if is_squat and is_isotropic and type(program) is Train and isinstance(program.trainer, LBFGS):
+        return replace(program, trainer=replace(program.trainer, uncorrelated=True))
+    return None

@@ -22,7 +22,7 @@ class Partition:
 
     Attributes:
         before: From encoded columns to the network's inputs, `rotation` aside.
-        rotation: For a table wider than it is long, the axes that span its rows.
+        rotation: For a table with many columns, the principal axes, which span its rows.
         after: From the network's outputs to the user's units, or to a score per class.
         fitted: The positions in the data of the rows of `train`.
         checked: The same for `validation`.

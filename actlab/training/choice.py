@@ -58,7 +58,10 @@ TRAINERS = {
     "sgd": Descent(_momentum),
     "backprop": Descent(_momentum, batch_size=1, max_steps=1000),
 }
-_WITH_EVIDENCE = {"lm": Evidence(), "lbfgs": Evidence(LBFGS(), warm_up=3, steps_per_update=1)}
+_WITH_EVIDENCE = {
+    "lm": Evidence(),
+    "lbfgs": Evidence(LBFGS(samples_first=False), warm_up=3, steps_per_update=1),
+}
 
 
 def automatic(size: Size, weight_decay: float | str, layered: bool, plain_descent: bool) -> str:

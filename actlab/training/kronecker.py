@@ -18,17 +18,20 @@ from actlab.training.jacobians import shapes_of, split_layers
 Solver = Callable[[Array], Array]
 
 
-def inverse(factors: Sequence[Factor], stiffness: Array) -> Solver:
+def inverse(factors: Sequence[Factor], stiffness: Array, uncorrelated: bool = False) -> Solver:
     """Return the map by (approximate JᵀJ + diag(stiffness))⁻¹.
 
     A layer's units share the stiffness of each input. With no factors, JᵀJ is taken as zero.
+
+    Args:
+        uncorrelated: Take the first layer's inputs as such, which halves its products.
     """
     if not factors:
         return lambda vector: vector / stiffness
     shapes = shapes_of(factors)
     solvers = [
-        _invert(factor, matrix[0])
-        for factor, matrix in zip(factors, split_layers(stiffness, shapes), strict=True)
+        _invert(factors[layer], matrix[0], uncorrelated and layer == 0)
+        for layer, matrix in enumerate(split_layers(stiffness, shapes))
     ]
 
     def solve(vector: Array) -> Array:
@@ -38,7 +41,7 @@ def inverse(factors: Sequence[Factor], stiffness: Array) -> Solver:
     return solve
 
 
-def _invert(factor: Factor, stiffness: Float[Array, " inputs"]) -> Solver:
+def _invert(factor: Factor, stiffness: Float[Array, " inputs"], uncorrelated: bool) -> Solver:
     """Return one layer's part of the inverse, which is diagonal on the axes U ⊗ V."""
     delta, x = factor
     # Weighting rows by their sensitivity leaves out padding, and is exact for a lone unit.
@@ -50,7 +53,7 @@ def _invert(factor: Factor, stiffness: Float[Array, " inputs"]) -> Solver:
     importance /= importance.sum() + 1e-30
     flat = delta.reshape(len(delta), -1)
     u, of_units = _eigen(flat @ flat.T)
-    if is_wide:  # a wide table comes rotated onto uncorrelated axes
+    if uncorrelated or is_wide:  # a wide table comes rotated onto uncorrelated axes
         gains = 1 / (of_units[:, None] * (importance @ (x**2).T) + stiffness[None])
         return lambda matrix: u @ (u.T @ matrix * gains)
     scale = lax.rsqrt(stiffness)[:, None]  # in these units the stiffness is the identity

@@ -13,7 +13,6 @@ from actlab.training import kronecker
 from actlab.training.loop import Problem, State, noise_share, select
 
 _PAIRS = 10
-_ITERATIONS_PER_STEP = 2 * _PAIRS  # whole turns of the ring, so every run is at the same slot
 _DAMPING = 0.15  # of the objective's value, so that it fades as the fit improves
 
 
@@ -104,20 +103,24 @@ class LBFGS:
     """Each step refreshes a Kronecker approximation of JᵀJ and then tries 20 quasi-Newton moves.
 
     A move that fails to lower the objective is halved. It takes about five moves to gain what a
-    Levenberg-Marquardt step gains, but each costs only a gradient. A long table is fitted on a
-    sample first, which grows fourfold each time the search settles.
+    Levenberg-Marquardt step gains, but each costs only a gradient.
 
     Attributes:
         tolerance: A run has converged when a step lowers the objective by less than the fraction
             `tolerance` × `noise_share`.
+        samples_first: Fit a long table on a sample, which grows fourfold each time the search
+            settles. Moves are dear there, so a step has only 10.
+        uncorrelated: Whether the inputs are known to be, which makes the approximation cheaper.
     """
 
     tolerance: float = 0.02
     max_steps: int = 250
     patience: int = 3
+    samples_first: bool = True
+    uncorrelated: bool = False
 
     def init(self, problem: Problem) -> State:
-        start, thinning = problem.start, problem.objective.thinnings(problem.start)
+        start, thinning = problem.start, self._thinnings(problem)
         return State.at_start(problem, Search.unevaluated(start, History.empty(start), thinning))
 
     def resume(self, problem: Problem, state: State) -> State:
@@ -129,7 +132,9 @@ class LBFGS:
         # Before the first evaluation, a loss of 1 per observation is a fair guess.
         level = jnp.where(state.value > 0, state.value, problem.objective.observations)
         layers = problem.objective.layers(before.theta)
-        first_guess = kronecker.inverse(layers, state.penalties + _DAMPING * level)
+        first_guess = kronecker.inverse(
+            layers, state.penalties + _DAMPING * level, self.uncorrelated
+        )
 
         def move(iteration: Array, search: Search) -> Search:
             step = -search.length * search.history.solve(first_guess, search.gradient)
@@ -148,13 +153,18 @@ class LBFGS:
                 history=search.history.added(oldest, step, change, promised),
             )
 
-        after: Search = lax.fori_loop(0, _ITERATIONS_PER_STEP, move, before)
+        is_sampled = self._thinnings(problem) > 0
+        turns = 1 if is_sampled else 2  # of the ring, so that every step starts at the same slot
+        after: Search = lax.fori_loop(0, turns * _PAIRS, move, before)
         worthwhile = self.tolerance * noise_share(problem, after.theta, least=0.05)
         settled = after.value >= jnp.minimum(before.value, after.opening) * (1 - worthwhile)
         state = state._replace(
             theta=after.theta, value=after.value, converged=settled & (before.thinning == 0)
         )
-        if problem.objective.thinnings(after.theta):
+        if is_sampled:
             fuller = Search.unevaluated(after.theta, after.history, before.thinning - 1)
             after = select(settled & (before.thinning > 0), fuller, after)
         return state._replace(inner=after)
+
+    def _thinnings(self, problem: Problem) -> int:
+        return problem.objective.thinnings(problem.start) if self.samples_first else 0

@@ -148,7 +148,8 @@ class TableObjective:
         return lax.map(jax.checkpoint(lambda rows: self._loss(theta, rows)), self._blocks).sum()
 
     def thinnings(self, theta: Array) -> int:
-        return int(math.log(len(self._blocks.weight) / self._sample_blocks(theta), 4))
+        rough = max(self._sample_blocks(theta) - 1, 1)
+        return int(math.log(len(self._blocks.weight) / rough, 4))
 
     def loss_and_gradient(self, theta: Array, thinning: ArrayLike = 0) -> tuple[Array, Array]:
         of_rows = partial(jax.value_and_grad(self._loss), theta)

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 MLP_OPTIONS = ("output_activation", "linear_path", "initialisation", "learn")
 
 _SMALL_TABLE = 20_000  # cells
+_NARROW_TABLE = 24  # inputs
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Multilayer(Family):
         outputs: int,
         rows: int | None = None,
     ) -> Network:
-        hidden = [units if rows is None else padded(units, rows * inputs) for units in cell.hidden]
+        hidden = [units if rows is None else padded(units, rows, inputs) for units in cell.hidden]
         menus = (*[menu] * len(hidden), Menu((method.output_activation,)))
         sizes = (inputs, *hidden, outputs)
         return perceptron(sizes, menus, method.linear_path, method.initialisation, method.learn)
@@ -69,12 +70,12 @@ class Notation(Multilayer):
         return grid
 
 
-def padded(units: int, cells: int) -> int:
+def padded(units: int, rows: int, inputs: int) -> int:
     """Round a width up to 8, 16, 24, 32, 48, 64, 96, …, whatever else the grid holds.
 
-    On a small table compiling costs more than padding. A larger one also gets 4 and 12.
+    On a small or narrow table compiling costs more than padding. Others also get 4 and 12.
     """
-    step = 8 if cells <= _SMALL_TABLE else 4
+    step = 8 if rows * inputs <= _SMALL_TABLE or inputs <= _NARROW_TABLE else 4
     while units > 4 * step:
         step *= 2
     return step * -(-units // step)

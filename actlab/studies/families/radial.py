@@ -83,7 +83,7 @@ class Radial(Shallow):
         outputs: int,
         rows: int | None = None,
     ) -> RBF:
-        units = cell.hidden[0] if rows is None else padded(cell.hidden[0], rows * inputs)
+        units = cell.hidden[0] if rows is None else padded(cell.hidden[0], rows, inputs)
         return RBF(inputs, units, outputs, menu, method.linear_path)
 
     def training(

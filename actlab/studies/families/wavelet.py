@@ -56,7 +56,7 @@ class Wavelets(Shallow):
         outputs: int,
         rows: int | None = None,
     ) -> WaveletNetwork:
-        units = cell.hidden[0] if rows is None else padded(cell.hidden[0], rows * inputs)
+        units = cell.hidden[0] if rows is None else padded(cell.hidden[0], rows, inputs)
         menus = menu, Menu((activations.linear,))
         return WaveletNetwork((inputs, units, outputs), menus, method.linear_path)
 
@@ -114,7 +114,7 @@ class Filters(Shallow):
         outputs: int,
         rows: int | None = None,
     ) -> WaveletFilters:
-        units = cell.hidden[0] if rows is None else padded(cell.hidden[0], cells=0)
+        units = cell.hidden[0] if rows is None else padded(cell.hidden[0], rows, inputs=0)
         return WaveletFilters(inputs, units, outputs, menu)
 
     def training(
