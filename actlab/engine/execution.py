@@ -1,5 +1,6 @@
 """Execute many runs: one at a time on each core of a processor, or in wide chunks on a GPU."""
 
+import math
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from actlab.engine.store import Store
 
 _WIDEST_CHUNK = 1024
+_WIDTH_STEP = 128
 
 # A call already fills every core and sets BLAS's threads, so callers' threads take turns.
 _ONE_CALL = threading.RLock()
@@ -126,7 +128,12 @@ class Engine:
         wanted = self.chunk_size or (1 if device.platform == "cpu" else _WIDEST_CHUNK)
         if wanted == 1:
             return 1
-        return max(1, min(wanted, 2 ** (runs - 1).bit_length(), memory(device) // footprint))
+        widest = max(1, min(wanted, memory(device) // footprint))
+        even = math.ceil(runs / math.ceil(runs / widest))
+        # Coarse steps let similar calls share a program, and pad where padding costs nothing.
+        return min(
+            widest, 2 ** (even - 1).bit_length(), _WIDTH_STEP * math.ceil(even / _WIDTH_STEP)
+        )
 
 
 def _without(stored: set[int], chunks: list[Chunk]) -> list[Chunk]:

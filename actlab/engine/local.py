@@ -105,7 +105,9 @@ def call(program: Any, calls: list[tuple[Any, list[Any]]], width: int, device: D
         started = [program(shared, own) for shared, (own,) in calls]
         jax.block_until_ready(started[-1])
         return jax.tree.map(np.array, started)
-    return [each for shared, own in calls for each in _call_wide(program, shared, own, width, device)]
+    return [
+        each for shared, own in calls for each in _call_wide(program, shared, own, width, device)
+    ]
 
 
 def _call_wide(program: Any, shared: Any, own: list[Any], width: int, device: Device) -> list[Any]:

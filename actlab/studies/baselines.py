@@ -54,7 +54,10 @@ class Baseline:
     def fits(self) -> list[dict[str, float]]:
         """Each fold's figures."""
         scores, losses, held_out = self.scores, self.losses, self.held_out
-        return [held_out.figures(scores[span], losses[span], span) for span in held_out.spans]
+        return [
+            held_out.figures(scores[None, span], losses[None, span], span)[0]
+            for span in held_out.spans
+        ]
 
     @property
     def error(self) -> float:

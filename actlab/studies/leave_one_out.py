@@ -77,6 +77,8 @@ def leave_one_out_shift(
         root: R, `(rows, outputs, outputs)`.
         rows_represented: How many rows of the table each of these stands for.
     """
+    from scipy.linalg import solve_triangular
+
     rows, outputs, parameters = jacobian.shape
     z = jacobian.reshape(-1, parameters) / np.sqrt(penalties.astype(float) + _LEAST_PENALTY)
     if parameters > len(z):  # only the span of the rows matters
@@ -84,7 +86,8 @@ def leave_one_out_shift(
     size = z.shape[1]
     j = np.einsum("nor,nop->nrp", root, z.reshape(rows, outputs, size)).reshape(-1, size)
     lower = np.linalg.cholesky(np.eye(size) + rows_represented * (j.T @ j))
-    whitened = (z @ np.linalg.inv(lower).T).reshape(rows, outputs, size)
+    whitened = solve_triangular(lower, z.T, lower=True, overwrite_b=True, check_finite=False)
+    whitened = whitened.T.reshape(rows, outputs, size)
     leverage_root = np.einsum("nop,nqp->noq", whitened, whitened) @ root
     remainder = (1 + 1e-6) * np.eye(outputs) - root.transpose(0, 2, 1) @ leverage_root
     return (leverage_root @ np.linalg.solve(remainder, residuals[..., None]))[..., 0]

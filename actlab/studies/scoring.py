@@ -49,29 +49,35 @@ class HeldOut:
         return np.unique(groups, return_inverse=True)[1]
 
     def losses(self, scores: np.ndarray, span: slice = slice(None)) -> np.ndarray:
-        """Return each row's squared error, or −ln p(true class), times its weight in its fold."""
+        """Return each row's squared error, or −ln p(true class), times its weight in its fold.
+
+        The scores of several fits may be stacked on a first axis.
+        """
         y, weights = self.y[span], self._weights[span]
         if self.is_regression:
-            return weights * ((scores - y) ** 2 @ self._scale) / y.shape[1]
-        return -weights * np.log(np.maximum((softmax(scores) * y).sum(axis=1), LEAST_PROBABILITY))
+            return weights * np.einsum("...t,t", (scores - y) ** 2, self._scale) / y.shape[1]
+        return -weights * np.log(np.maximum((softmax(scores) * y).sum(axis=-1), LEAST_PROBABILITY))
 
     def error(self, mean_loss: np.ndarray) -> np.ndarray:
         """Return the criterion from the mean of some losses."""
         return np.sqrt(mean_loss) if self.is_regression else mean_loss
 
-    def figures(self, scores: np.ndarray, losses: np.ndarray, span: slice) -> dict[str, float]:
-        """Return one fit's columns of the run table."""
-        y, figures = self.y[span], {self.criterion: float(self.error(losses.mean()))}
-        weights = self._weights[span]
+    def figures(
+        self, scores: np.ndarray, losses: np.ndarray, span: slice
+    ) -> list[dict[str, float]]:
+        """Return the run table's columns for each of some fits, stacked on the first axis."""
+        y, weights = self.y[span], self._weights[span]
+        columns = {self.criterion: self.error(losses.mean(axis=1))}
         if not self.is_regression:
-            is_right = scores.argmax(axis=1) == y.argmax(axis=1)
-            figures["accuracy"] = float(np.average(is_right, weights=weights))
+            is_right = scores.argmax(axis=2) == y.argmax(axis=1)
+            columns["accuracy"] = np.average(is_right, axis=1, weights=weights)
         elif y.shape[1] > 1:
-            squares = np.average((scores - y) ** 2, axis=0, weights=weights)
-            figures["rmse"] = float(np.sqrt(squares.mean()))
-            for name, value in zip(self.data.target.names, np.sqrt(squares), strict=True):
-                figures[f"rmse({name})"] = float(value)
-        return figures
+            squares = np.average((scores - y) ** 2, axis=1, weights=weights)
+            columns["rmse"] = np.sqrt(squares.mean(axis=1))
+            for name, values in zip(self.data.target.names, np.sqrt(squares).T, strict=True):
+                columns[f"rmse({name})"] = values
+        rows = np.column_stack(list(columns.values())).tolist()
+        return [dict(zip(columns, row, strict=True)) for row in rows]
 
     def temperature(self, scores: np.ndarray) -> float:
         """Return what to divide scores by for calibrated probabilities; 1 for regression."""
@@ -110,6 +116,6 @@ class HeldOut:
 
 
 def softmax(scores: np.ndarray) -> np.ndarray:
-    """Return class probabilities from `(rows, classes)` scores."""
-    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-    return odds / odds.sum(axis=1, keepdims=True)
+    """Return class probabilities from `(..., classes)` scores."""
+    odds = np.exp(scores - scores.max(axis=-1, keepdims=True))
+    return odds / odds.sum(axis=-1, keepdims=True)

@@ -1,6 +1,6 @@
 """Cross-validate a grid of networks, keeping running totals rather than every prediction."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,6 +11,8 @@ from actlab.studies.grid import Configuration
 from actlab.studies.programs import Outcome
 from actlab.studies.scoring import HeldOut
 from actlab.training import Status
+
+_SCORED_AT_ONCE = 2**16  # outputs; scoring small fits one by one takes longer than training them
 
 
 @dataclass(eq=False)
@@ -31,21 +33,27 @@ class Trial:
         self._losses = np.zeros(len(self._scores))
         self._counts = np.zeros(len(self._scores), np.int32)
 
-    def record(self, seed: int, fold: int, outcome: Outcome, scores: np.ndarray) -> None:
-        """Add a run. One that diverged, or that predicts NaN, adds only its status."""
+    def record(self, fold: int, outcomes: Mapping[int, Outcome], scores: np.ndarray) -> None:
+        """Add some seeds' runs on a fold, with their scores stacked in the same order.
+
+        A run that diverged, or that predicts NaN, adds only its status.
+        """
         span = self.held_out.spans[fold]
-        status = Status(outcome.status if np.isfinite(scores).all() else Status.diverged)
-        fit = self.fits[seed, fold] = {
-            "status": status.name,
-            "steps": int(outcome.steps),
-            "effective_parameters": float(outcome.effective_parameters),
-        }
-        if status is not Status.diverged:
-            losses = self.held_out.losses(scores, span)
-            fit |= self.held_out.figures(scores, losses, span)
-            self._scores[span] += scores
-            self._losses[span] += losses
-            self._counts[span] += 1
+        sound = np.isfinite(scores).all(axis=(1, 2))
+        sound &= [int(each.status) != Status.diverged for each in outcomes.values()]
+        scores = np.ascontiguousarray(scores[sound])  # so that each fit's sums round alike
+        losses = self.held_out.losses(scores, span)
+        figures = iter(self.held_out.figures(scores, losses, span))
+        for (seed, outcome), is_sound in zip(outcomes.items(), sound, strict=True):
+            self.fits[seed, fold] = {
+                "status": Status(int(outcome.status) if is_sound else Status.diverged).name,
+                "steps": int(outcome.steps),
+                "effective_parameters": float(outcome.effective_parameters),
+                **(next(figures) if is_sound else {}),
+            }
+        self._scores[span] += scores.sum(axis=0)
+        self._losses[span] += losses.sum(axis=0)
+        self._counts[span] += len(scores)
 
     @property
     def scores(self) -> np.ndarray:
@@ -96,12 +104,19 @@ def train(
         (trial, fold, bench.partitions(trial.cell)[fold]) for trial in trials for fold in folds
     ]
     runs = [run for trial, fold, _ in cells for run in bench.runs(trial.cell, fold, seeds)]
+    unscored: dict[int, Outcome] = {}  # the engine sends a cell's seeds one after another
 
     def receive(position: int, outcome: Outcome) -> None:
-        (trial, fold, partition), seed = cells[position // len(seeds)], seeds[position % len(seeds)]
-        outputs = outcome.test_outputs[:, : len(bench.folds[fold].test)].T
-        with np.errstate(invalid="ignore", over="ignore"):
-            trial.record(seed, fold, outcome, partition.after(outputs.astype(np.float64)))
+        cell, at = divmod(position, len(seeds))
+        unscored[seeds[at]] = outcome
         on_fit()
+        if at + 1 < len(seeds) and len(unscored) * outcome.test_outputs.size < _SCORED_AT_ONCE:
+            return
+        trial, fold, partition = cells[cell]
+        outputs = np.array([each.test_outputs for each in unscored.values()], np.float64)
+        with np.errstate(invalid="ignore", over="ignore"):
+            scores = partition.after(outputs[..., : len(bench.folds[fold].test)].mT)
+            trial.record(fold, unscored, scores)
+        unscored.clear()
 
     bench.study.engine.stream(runs, receive)

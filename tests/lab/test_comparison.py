@@ -71,7 +71,7 @@ def test_many_lucky_draws_do_not_flatter_an_activation():
         found = Trial(cell, HELD_OUT)
         for fold, span in enumerate(HELD_OUT.spans):
             y = HELD_OUT.y[span]
-            found.record(0, fold, Outcome(0, 1, 1.0), y + rng.normal(size=y.shape))
+            found.record(fold, {0: Outcome(0, 1, 1.0)}, y + rng.normal(size=(1, *y.shape)))
         return found
 
     rng = np.random.default_rng(1)
@@ -85,7 +85,7 @@ def test_one_seed_in_a_poor_minimum_is_no_proof_of_a_worse_activation():
         trial = Trial(make_grid(2, name)[0], HELD_OUT)
         for seed, error in enumerate(errors):
             for fold, span in enumerate(HELD_OUT.spans):
-                trial.record(seed, fold, Outcome(0, 1, 1.0), HELD_OUT.y[span] + error)
+                trial.record(fold, {seed: Outcome(0, 1, 1.0)}, HELD_OUT.y[None, span] + error)
         return _at_its_best(name, [trial], HELD_OUT)
 
     entries = [entry("tanh", [1, 1, 1]), entry("sine", [1, 1, 3]), entry("relu", [2, 2, 2])]

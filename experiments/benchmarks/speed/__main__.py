@@ -4,10 +4,10 @@ import argparse
 import sys
 from pathlib import Path
 
-from experiments.benchmarks.speed import scale, sweeps, waiting, workloads
+from experiments.benchmarks.speed import gpu, scale, sweeps, waiting, workloads
 from experiments.benchmarks.speed.processes import timed
 
-PARTS = (*workloads.NAMES, "calls", "waiting", "scale")
+PARTS = (*workloads.NAMES, "calls", "waiting", "scale", "gpu")
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("data", type=Path, nargs="?", help="the folder with uci_energy/ and so on")
@@ -18,8 +18,8 @@ options = parser.parse_args()
 for part in options.only:
     if part == "calls":
         print(timed([sys.executable, "-m", "experiments.benchmarks.speed.calls"]).output, end="")
-    elif part in ("waiting", "scale"):
-        {"waiting": waiting, "scale": scale}[part].main()
+    elif part in ("waiting", "scale", "gpu"):
+        {"waiting": waiting, "scale": scale, "gpu": gpu}[part].main()
     elif (work := workloads.make(part, options.data)) is None:
         print(f"\n{part}: skipped, as it needs the data folder")
     else:

@@ -19,7 +19,7 @@ class Timed(NamedTuple):
 
 
 def timed(command: Sequence[object], limit: float | None = None, **environment: str) -> Timed:
-    """Run a command with no compilation cache, and with BLAS left to pick its own kernels."""
+    """Run a command on the processor, with no compilation cache and BLAS's own kernels."""
     inherited = {
         name: value
         for name, value in os.environ.items()
@@ -30,7 +30,7 @@ def timed(command: Sequence[object], limit: float | None = None, **environment: 
         process = subprocess.Popen(
             list(map(str, command)),
             stdout=output,
-            env=inherited | {"ACTLAB_CACHE": "0"} | environment,
+            env=inherited | {"ACTLAB_CACHE": "0", "JAX_PLATFORMS": "cpu"} | environment,
             start_new_session=True,
         )
         timer = threading.Timer(limit or 1e6, os.killpg, (process.pid, signal.SIGKILL))

@@ -33,14 +33,14 @@ class Result(NamedTuple):
 
 
 def contest(
-    work: Workload, name: str, repeats: int = 1, limit: float | None = None
+    work: Workload, name: str, repeats: int = 1, limit: float | None = None, **environment: str
 ) -> Result | None:
     """Run a contender in a fresh process, unless it takes longer than `limit`."""
     with tempfile.NamedTemporaryFile() as file:
         Path(file.name).write_bytes(pickle.dumps(work))
         module = "experiments.benchmarks.speed.contenders"
         seconds, gigabytes, output = timed(
-            [sys.executable, "-m", module, name, file.name, repeats], limit
+            [sys.executable, "-m", module, name, file.name, repeats], limit, **environment
         )
     if output is None:
         return None
