@@ -28,8 +28,8 @@ _CPU_OPTIONS = {
     "xla_disable_hlo_passes": "cpu-parallel-task-assigner,tree_reduction_rewriter",
     "xla_cpu_use_fusion_emitters": False,
 }
-# Timing several kernels for each product takes five times as long as the rest, and gains little.
-_GPU_OPTIONS = {"xla_gpu_autotune_level": 0}
+# Generating and timing kernels for the products makes compiling seven times as slow, for no gain.
+_GPU_OPTIONS = {"xla_gpu_autotune_level": 0, "xla_gpu_enable_triton_gemm": False}
 _OPTIONS = {"cpu": _CPU_OPTIONS, "gpu": _GPU_OPTIONS}
 
 # Tracing holds the interpreter. Taking turns lets the first program compile during the second's.
