@@ -28,9 +28,13 @@ _CPU_OPTIONS = {
     "xla_disable_hlo_passes": "cpu-parallel-task-assigner,tree_reduction_rewriter",
     "xla_cpu_use_fusion_emitters": False,
 }
+# From jax 0.12 a sum is vectorised only if it may be reordered. Without that, training takes twice
+# as long. Nothing else is relaxed, and nothing at all for those who ask for float64.
+_REORDERED_SUMS = {"xla_cpu_enable_fast_math": True} | {
+    f"xla_cpu_fast_math_honor_{each}": True for each in ("nans", "infs", "division", "functions")
+}
 # Generating and timing kernels for the products makes compiling seven times as slow, for no gain.
 _GPU_OPTIONS = {"xla_gpu_autotune_level": 0, "xla_gpu_enable_triton_gemm": False}
-_OPTIONS = {"cpu": _CPU_OPTIONS, "gpu": _GPU_OPTIONS}
 
 # Tracing holds the interpreter. Taking turns lets the first program compile during the second's.
 _ONE_TRACE = threading.RLock()
@@ -63,7 +67,13 @@ def compiled(program: Program, arguments: tuple, width: int, device: Device, flo
     with precision(float64):
         with _ONE_TRACE:
             lowered = jax.jit(program).lower(shared, own)
-        return _compile(lowered, _OPTIONS.get(device.platform, {}))
+        return _compile(lowered, _options(device.platform, float64))
+
+
+def _options(platform: str, float64: bool) -> dict[str, Any]:
+    if platform == "cpu":
+        return _CPU_OPTIONS if float64 else _CPU_OPTIONS | _REORDERED_SUMS
+    return _GPU_OPTIONS if platform == "gpu" else {}
 
 
 def _compile(lowered: jax.stages.Lowered, options: dict[str, Any]) -> jax.stages.Compiled:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from actlab.engine.remote import Workers
     from actlab.engine.store import Store
 
-_WIDEST_CHUNK = 1024
+_WIDEST_CHUNK = 4096
 _WIDTH_STEP = 128
 
 # A call already fills every core and sets BLAS's threads, so callers' threads take turns.
