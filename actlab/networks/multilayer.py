@@ -166,8 +166,10 @@ class Perceptron:
         matrix, choice = params.layers[layer], self._choice(layer, settings)
         in_use = np.arange(len(matrix))[:, None] < self._width(layer, settings)
         # Scaling the weights is far cheaper than scaling every row's sum.
-        sums, bias = jnp.matmul(a * matrix[:, :-1], inputs), a * (matrix[:, -1:] + nudge) + b
-        outputs = self.menus[layer](choice, sums, bias, in_use)
+        weights, bias = a * matrix[:, :-1], a * (matrix[:, -1:] + nudge) + b
+        # Without the barrier a GPU sums their gradients in the kernel that joins them, slowly.
+        weights, bias = jax.lax.optimization_barrier((weights, bias))
+        outputs = self.menus[layer](choice, jnp.matmul(weights, inputs), bias, in_use)
         return jnp.where(in_use, c * outputs + d, 0) if params.shapes else outputs
 
     def _shape(self, layer: int, params: Weights, settings: Settings) -> tuple[ArrayLike, ...]:
