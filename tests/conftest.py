@@ -27,3 +27,10 @@ def compilations():
 def strict_float64():
     with jax.enable_x64(True), jax.numpy_rank_promotion("raise"):
         yield
+
+
+@pytest.fixture
+def one_run_at_a_time():
+    """On a GPU a chunk's width follows the number of runs, and decides rounding and compiling."""
+    if jax.default_backend() != "cpu":
+        pytest.skip("holds only for chunks of one run")

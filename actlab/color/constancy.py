@@ -11,6 +11,7 @@ from jax import Array
 from actlab import activations
 from actlab.activations import Activation, ActivationLike
 from actlab.color.surroundings import Axis, Surroundings
+from actlab.stages import full_precision
 
 _LEAST_RADIUS = 0.005
 
@@ -54,7 +55,7 @@ def color_constancy(
     f = activations.get(activation)
     axes = [Axis.of(length, radius * max(pixels.shape[:2])) for length in pixels.shape[:2]]
     settings = np.array([steepness, floor, _midpoint(f)], np.float32)
-    with jax.default_matmul_precision("highest"):
+    with full_precision():
         result = _constancy(np.atleast_3d(pixels), *axes, settings, f, spread == "local")
     return np.array(result).reshape(pixels.shape)
 

@@ -13,6 +13,7 @@ import platformdirs
 from jax.sharding import make_single_device_sharding
 
 from actlab.engine.devices import Device
+from actlab.stages import full_precision
 
 Program = Callable[[Any, Any], Any]
 
@@ -34,7 +35,11 @@ _REORDERED_SUMS = {"xla_cpu_enable_fast_math": True} | {
     f"xla_cpu_fast_math_honor_{each}": True for each in ("nans", "infs", "division", "functions")
 }
 # Generating and timing kernels for the products makes compiling seven times as slow, for no gain.
-_GPU_OPTIONS = {"xla_gpu_autotune_level": 0, "xla_gpu_enable_triton_gemm": False}
+_GPU_OPTIONS = {
+    "xla_gpu_autotune_level": 0,
+    "xla_gpu_enable_triton_gemm": False,
+    "xla_gpu_exclude_nondeterministic_ops": True,  # or a repeated fit would round differently
+}
 
 # Tracing holds the interpreter. Taking turns lets the first program compile during the second's.
 _ONE_TRACE = threading.RLock()
@@ -43,7 +48,7 @@ _ONE_TRACE = threading.RLock()
 @contextmanager
 def precision(float64: bool) -> Iterator[None]:
     """Set the number type for this thread alone, and keep GPUs from rounding products to TF32."""
-    with jax.enable_x64(float64), jax.default_matmul_precision("highest"):
+    with jax.enable_x64(float64), full_precision():
         yield
 
 

@@ -15,7 +15,7 @@ import jax
 import numpy as np
 
 from actlab.engine.compilation import precision
-from actlab.engine.jobs import Chunk, Run
+from actlab.engine.jobs import Chunk, Kind, Run
 from actlab.engine.keys import Keys
 
 FORMAT = 1
@@ -38,7 +38,7 @@ class Store:
     ) -> None:
         self._database, self._runs, self._float64 = database, runs, float64
         self._keys = [keys.of(run) for run in runs]
-        self._outlines: dict[tuple, tuple[list[Any], Any]] = {}
+        self._outlines: dict[Kind, tuple[list[Any], Any]] = {}
 
     def has(self, position: int) -> bool:
         query = "SELECT 1 FROM results WHERE key = ?"

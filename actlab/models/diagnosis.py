@@ -14,7 +14,7 @@ from actlab.models.domain import sample_rows
 from actlab.models.layers import Activity, branches, trace, weight_layers
 from actlab.models.units import unit_table
 from actlab.networks import FlaxModule
-from actlab.stages import Activate, Chain
+from actlab.stages import Activate, Chain, full_precision
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -78,7 +78,7 @@ def diagnose(model: "Model", x: np.ndarray, y: np.ndarray, training: bool) -> Di
     for step, stages in steps.items():
         members = 0
         for chain in branches(stages):
-            with jax.enable_x64(True), jax.default_matmul_precision("highest"):
+            with jax.enable_x64(True), full_precision():
                 measured = jax.device_get(_measure(chain, x, y, scale))
             for layer, (stage, values) in enumerate(measured.units):
                 units.append(unit_table(stage, layer, members, **values).assign(step=step))

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from actlab.engine.devices import cores
-from actlab.stages import Chain
+from actlab.stages import Chain, full_precision
 
 RowFunction = Callable[[Chain, jax.Array], jax.Array]  # the result has a leading axis of rows
 
@@ -63,7 +63,7 @@ def _compile(function: RowFunction, structure: Any) -> Callable[..., jax.Array]:
     """One jitted function for all models of a structure. Flat arguments dispatch fastest."""
 
     def flat(x: jax.Array, *arrays: jax.Array) -> jax.Array:
-        with jax.default_matmul_precision("highest"):  # GPUs would round to TF32
+        with full_precision():
             return function(structure.unflatten(arrays), x)
 
     return jax.jit(flat)

@@ -10,7 +10,7 @@ from flax import linen as nn
 
 from actlab.models.layers import branches, weight_layers
 from actlab.networks import FlaxModule
-from actlab.stages import Branches, Chain, Dense, Shortcut, Stage, run
+from actlab.stages import Branches, Chain, Dense, Shortcut, Stage, full_precision, run
 
 
 class FittedModel(nn.Module):
@@ -25,6 +25,7 @@ class FittedModel(nn.Module):
     def setup(self) -> None:
         self.chain = self._with_parameters(self.stages, Counter())
 
+    @full_precision()
     def __call__(self, x: Any) -> jax.Array:
         x = jnp.asarray(x, float)
         chain = jax.tree.map(jnp.asarray, self.chain)

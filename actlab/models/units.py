@@ -9,7 +9,7 @@ import pandas as pd
 from actlab.models.committee import with_column
 from actlab.models.layers import branches, flattened, trace, weight_layers
 from actlab.models.responses import input_positions
-from actlab.stages import Activate, Affine, Dense
+from actlab.stages import Activate, Affine, Dense, full_precision
 
 if TYPE_CHECKING:
     from actlab.models.model import Model
@@ -67,7 +67,7 @@ def contributions(
     low, high = model.domain.quantiles[[0, -1], column]
     grid = np.linspace(low, high, points)
     x = with_column(np.tile(model.domain.typical, (points, 1)), column, grid)
-    with jax.enable_x64(True), jax.default_matmul_precision("highest"):
+    with jax.enable_x64(True), full_precision():
         predictions, activities = jax.device_get(jax.jit(trace)(chain, x))
     layers = weight_layers(chain)
     if len(activities) == len(layers):

@@ -10,6 +10,7 @@ from jaxtyping import Float
 
 from actlab.networks.contract import Settings
 from actlab.networks.multilayer import Perceptron, Weights
+from actlab.stages import full_precision
 
 PerUnit = tuple[Float[Array, "_units"], ...]  # one array for each layer after the inputs
 
@@ -34,6 +35,7 @@ class Backpropagation(NamedTuple):
     params: Weights
 
 
+@full_precision()
 def backpropagate(
     network: Perceptron,
     params: Weights,

@@ -13,7 +13,7 @@ from jaxtyping import Float
 from actlab.networks.contract import FREE, Priors, Settings, as_columns
 from actlab.networks.initialisation import uniform_noise
 from actlab.networks.menu import Menu
-from actlab.stages import Chain, Dense
+from actlab.stages import Chain, Dense, full_precision
 
 _MOST_SHIFTS = 256  # at the finest scale
 
@@ -62,6 +62,7 @@ class WaveletFilters:
         output = jnp.where(jnp.append(in_use, True)[None], output, 0)
         return FilterWeights(shift, jnp.where(in_use, jnp.log(gap / 2), 0), output)
 
+    @full_precision()
     def apply(self, params: FilterWeights, x: ArrayLike, settings: Settings | None = None) -> Array:
         """Map `(..., channels)` to `(..., outputs)`."""
         features = self.bank(params, settings) @ as_columns(x, self.channels, "filter bank")

@@ -15,7 +15,7 @@ from jax.typing import ArrayLike
 
 from actlab.networks.contract import FREE, Params, Priors, Settings
 from actlab.networks.flax_source import brief, fingerprint, make_module, name_of
-from actlab.stages import Chain, Stage
+from actlab.stages import Chain, Stage, full_precision
 from actlab.stages.contract import Values, stage, static
 
 if TYPE_CHECKING:
@@ -75,6 +75,7 @@ class FlaxNetwork:
         params = self._variables(key, jnp.zeros((1, self.inputs)))["params"]
         return jax.tree.map(lambda leaf: jnp.asarray(leaf, float), params)
 
+    @full_precision()
     def apply(self, params: Params, x: ArrayLike, settings: Settings | None = None) -> Array:
         """Map `(..., inputs)` to `(..., outputs)`."""
         x = jnp.asarray(x)

@@ -25,7 +25,7 @@ from actlab.networks.initialisation import (
 )
 from actlab.networks.menu import Menu
 from actlab.networks.notation import format_notation
-from actlab.stages import Activate, Chain, Dense, Shortcut
+from actlab.stages import Activate, Chain, Dense, Shortcut, full_precision
 
 
 class Weights(NamedTuple):
@@ -103,6 +103,7 @@ class Perceptron:
             layers[-1] = jnp.concatenate([last[:, :-1], path, last[:, -1:]], axis=1)
         return tuple(layers)
 
+    @full_precision()
     def apply(self, params: Weights, x: ArrayLike, settings: Settings | None = None) -> Array:
         """Map `(..., inputs)` to `(..., outputs)`."""
         x = jnp.asarray(x)
@@ -196,6 +197,7 @@ def _of_layer(values: ArrayLike, layer: int) -> ArrayLike:
 class MLP(Perceptron):
     """A perceptron whose activations have a fixed shape."""
 
+    @full_precision()
     def linearise(
         self, params: Weights, x: Float[Array, "inputs rows"], settings: Settings | None = None
     ) -> tuple[Float[Array, "outputs rows"], Pullback]:
@@ -210,6 +212,7 @@ class MLP(Perceptron):
 
         outputs, layer_inputs = self.forward(x, respond)
 
+        @full_precision()
         def factors(seeds: Array) -> list[Factor]:
             sensitivities = [slopes[-1] * seeds]
             for above, slope in zip(params.layers[:0:-1], slopes[-2::-1], strict=True):

@@ -17,7 +17,7 @@ from jax.typing import ArrayLike
 
 from actlab.networks.contract import Priors, Settings
 from actlab.networks.multilayer import MLP, Weights
-from actlab.stages import Activate, Chain, Dense
+from actlab.stages import Activate, Chain, Dense, full_precision
 from actlab.stages.contract import Values
 
 
@@ -85,6 +85,7 @@ class NNPLSNetwork:
             x, y, *jax.tree.map(lambda a: jnp.zeros((self.components, *a.shape)), one)
         )
 
+    @full_precision()
     def apply(self, params: Projections, x: ArrayLike, settings: Settings | None = None) -> Array:
         """Map `(..., inputs)` to `(..., outputs)`."""
         t = (jnp.asarray(x) - params.x_mean) @ params.rotations

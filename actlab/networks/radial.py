@@ -16,7 +16,7 @@ from actlab.networks.centres import k_means
 from actlab.networks.contract import FREE, Priors, Settings, as_columns
 from actlab.networks.initialisation import uniform_noise
 from actlab.networks.menu import Menu
-from actlab.stages import Activate, Chain, Dense, Distance, Shortcut
+from actlab.stages import Activate, Chain, Dense, Distance, Shortcut, full_precision
 from actlab.stages.layers import distances
 
 _FAR = 100.0  # a radius by which any bell has fallen
@@ -72,6 +72,7 @@ class RBF:
         shapes = self.units, self.inputs, (self.outputs, self.features + 1)
         return RadialWeights(centres, *(jnp.zeros(shape, centres.dtype) for shape in shapes))
 
+    @full_precision()
     def apply(self, params: RadialWeights, x: ArrayLike, settings: Settings | None = None) -> Array:
         """Map `(..., inputs)` to `(..., outputs)`."""
         design = self.design(params, as_columns(x, self.inputs, "RBF network"), settings)

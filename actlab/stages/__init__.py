@@ -11,6 +11,7 @@ from actlab.stages.layers import (
     Shortcut,
     Softmax,
 )
+from actlab.stages.precision import full_precision
 from actlab.stages.preprocessing import MSC, SNV, Encode, Impute, SavitzkyGolay, Unskew
 
 __all__ = [
@@ -30,5 +31,6 @@ __all__ = [
     "Softmax",
     "Stage",
     "Unskew",
+    "full_precision",
     "run",
 ]

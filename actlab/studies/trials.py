@@ -39,8 +39,8 @@ class Trial:
         A run that diverged, or that predicts NaN, adds only its status.
         """
         span = self.held_out.spans[fold]
-        sound = np.isfinite(scores).all(axis=(1, 2))
-        sound &= [int(each.status) != Status.diverged for each in outcomes.values()]
+        statuses = np.array([each.status for each in outcomes.values()])
+        sound = (statuses != Status.diverged) & np.isfinite(scores).all(axis=(1, 2))
         scores = np.ascontiguousarray(scores[sound])  # so that each fit's sums round alike
         losses = self.held_out.losses(scores, span)
         figures = iter(self.held_out.figures(scores, losses, span))

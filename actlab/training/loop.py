@@ -12,6 +12,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from actlab.networks import FREE, Priors
+from actlab.stages import full_precision
 from actlab.training.objectives import Objective
 
 
@@ -141,6 +142,7 @@ def select(condition: Array, if_true: Any, if_false: Any) -> Any:
     return jax.tree.map(lambda a, b: jnp.where(condition, a, b), if_true, if_false)
 
 
+@full_precision()
 def minimise(
     trainer: Trainer,
     problem: Problem,

@@ -24,6 +24,7 @@ from actlab.chemometrics import fit_nlpca
 from actlab.chemometrics.monitoring import control_limit
 from actlab.cli import app
 from actlab.networks.autoassociative import Guided, autoassociative
+from actlab.stages import full_precision
 from actlab.training import jacobians
 
 SAVED = Path(__file__).parent / "saved"
@@ -162,6 +163,7 @@ def test_the_layered_jacobian_is_that_of_automatic_differentiation(guide):
     x = np.random.default_rng(0).normal(size=(5, 7)).astype("float32")
 
     @jax.jit
+    @full_precision()
     def both_ways(key):
         theta, unravel = ravel_pytree(guided.network.init(key))
         _, factors = guided.linearise(unravel(theta), x)

@@ -3,10 +3,15 @@ from concurrent.futures import ThreadPoolExecutor
 import jax
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from threadpoolctl import threadpool_info
 
+from actlab.activations.catalogue import CATALOGUE
 from actlab.engine import Engine, Job, Run, find_devices
+from actlab.engine.backlog import Backlog
+from actlab.engine.jobs import Chunk, Kind
 
 ROOT = np.random.default_rng(0).normal(size=(200, 200))
 GRAM = ROOT @ ROOT.T
@@ -46,6 +51,39 @@ def test_a_failure_reaches_the_caller_and_leaves_the_engine_and_blas_as_they_wer
         engine.map([Run(Job(log_determinant, GRAM, 1), np.ones(3))])
     assert threadpool_info() == before
     check(engine, 2)
+
+
+@given(st.lists(st.integers(1, 200), min_size=1, max_size=4), st.floats(1e-6, 1), st.integers(1, 8))
+def test_batches_hold_each_chunk_once_and_never_outlast_their_time(counts, seconds_each, slots):
+    job = Job(log_determinant, GRAM, 1)
+    kinds = [kind for count in counts for kind in [Kind(log_determinant, (), 1)] * count]
+    chunks = [Chunk(job, kind, [at]) for at, kind in enumerate(kinds)]
+    backlog, batches = Backlog(chunks, 0.1), []
+    while backlog:
+        batches.append(batch := backlog.take(slots))
+        backlog.record(batch, seconds_each * len(batch))
+        assert len({chunk.kind for chunk in batch}) == 1
+        assert len(batch) == 1 or len(batch) * seconds_each <= 0.1 + 1e-9
+    assert [chunk for batch in batches for chunk in batch] == chunks
+
+
+@given(st.integers(1, 3000))
+def test_wide_chunks_are_evenly_filled(count):
+    job = Job(log_determinant, GRAM, 1)
+    chunks = Engine(find_devices(), chunk_size=1024)._plan([Run(job, np.float32(0))] * count)
+    assert len(chunks) == -(-count // 1024)
+    assert chunks[0].kind.width < count / len(chunks) + 129
+
+
+def test_reordering_sums_changes_no_activation_even_far_out():
+    def values_and_slopes(_, x):
+        return [jax.jvp(f, (x,), (jax.numpy.ones_like(x),)) for f in CATALOGUE.values()]
+
+    far = np.float32([1e-6, 0.3, 1, 4, 20, 100, 1e4, 1e12])
+    x = np.concatenate([-far, far, far[:1] * 0])
+    (found,) = Engine(find_devices()).map([Run(Job(values_and_slopes, None, 1), x)])
+    assert np.isfinite(found).all()
+    assert_allclose(found, jax.jit(values_and_slopes)(None, x), rtol=1e-5, atol=1e-6)
 
 
 def test_products_are_compiled_at_full_precision():

@@ -71,6 +71,7 @@ def test_data_travels_once_to_each_worker_through_all_rounds_of_a_race(monkeypat
 
 
 @pytest.mark.usefixtures("a_task_per_fit")
+@pytest.mark.usefixtures("one_run_at_a_time")
 def test_a_worker_that_starts_late_is_sent_what_it_lacks(monkeypatch, local):
     pool = TakingTurns(monkeypatch, lambda task: 0 if task < 5 else task // 20 % 3)
     assert_same(actlab.sweep(X, Y, **GRID, executor=pool), local)

@@ -75,6 +75,7 @@ def test_any_edit_of_the_numerical_source_is_another_version(tmp_path):
     assert versions()["actlab"].endswith("+" + source_hash(Path(actlab.__file__).parent))
 
 
+@pytest.mark.usefixtures("one_run_at_a_time")
 def test_a_widened_grid_trains_only_its_new_cells_though_the_menu_changes(store, monkeypatch):
     actlab.sweep(X, Y, **SMALL, activation=["tanh", "sine"], store=store)
     wide = SMALL | {"activation": ["elu", "tanh", "sine"], "hidden": [2, 3, 4]}

@@ -12,7 +12,7 @@ from actlab.chemometrics import compress_spectra
 from actlab.models.local_units import wavelet_filters, wavelet_units
 from actlab.networks import Menu, Settings, WaveletFilters, rbf, wavelet_network
 from actlab.plots.local_units import plot_filters, plot_wavelet_units
-from actlab.stages import run
+from actlab.stages import full_precision, run
 
 from ..cli.commands import invoke
 
@@ -46,7 +46,9 @@ def test_the_stages_equal_the_padded_network(net):
     params = jax.tree.map(lambda each: np.asarray(each) + np.float32(0.1), start)
     assert sum(each.size for each in jax.tree.leaves(params)) == net.size == len(net.priors()[0])
     outputs = jax.jit(net.apply)(params, x, settings)
-    assert_allclose(jax.jit(run)(net.to_stages(params, settings), x), outputs, atol=1e-5)
+    assert_allclose(
+        jax.jit(full_precision()(run))(net.to_stages(params, settings), x), outputs, atol=1e-5
+    )
 
 
 def test_the_filters_quick_derivatives_are_those_of_automatic_differentiation(strict_float64):

@@ -1,3 +1,4 @@
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -26,7 +27,7 @@ HELD_OUT = HeldOut(DATA, make_folds(DATA, 3))
 
 
 def broken(x):
-    return jnp.tanh(x) + 0 * jnp.sqrt(jnp.abs(x - x))  # its derivative is NaN everywhere
+    return jnp.tanh(x) + jnp.sqrt(x - jax.lax.stop_gradient(x))  # its slope is infinite everywhere
 
 
 @pytest.fixture(scope="module")

@@ -71,9 +71,11 @@ def test_equal_columns_and_more_weights_than_rows_give_a_finite_model(weight_dec
     assert np.isfinite(model.predict_interval(twins, level=0.8)).all()
 
 
-def test_rotating_a_wide_table_keeps_the_penalised_solution():
+@pytest.mark.parametrize("columns", [26, 90])
+def test_rotating_a_table_of_many_columns_keeps_the_penalised_solution(columns):
     rng = np.random.default_rng(0)
-    wide, y = rng.normal(size=(40, 90)), noise(30)
+    wide, y = rng.normal(size=(40, columns)), noise(30)
+    wide[:, 1], wide[:, 2] = wide[:, 0], wide[:, 2] + wide[:, 3]  # a copy, and a correlation
     options = {"hidden": 1, "activation": "linear", "dtype": "float64", "tolerance": 1e-9}
     model = actlab.fit(wide[:30], y, weight_decay=3.0, **options)
     # One linear unit with output weight v is ridge regression with the penalty λ/v².

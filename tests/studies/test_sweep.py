@@ -66,6 +66,7 @@ def test_a_run_equals_a_fit_on_its_training_rows():
     )
 
 
+@pytest.mark.usefixtures("one_run_at_a_time")
 def test_a_run_does_not_depend_on_the_rest_of_the_grid():
     other = sweep(hidden=[6, 20], activation=["gaussian", "tanh", jnp.arctan], seeds=[5, 1]).runs
     shared = other.merge(result().runs, on=[*CELL, "seed", "fold"])
@@ -82,6 +83,7 @@ def test_wide_chunks_and_several_devices_give_the_same_scores(placement):
     assert_allclose(wide, narrow, rtol=1e-6)
 
 
+@pytest.mark.usefixtures("one_run_at_a_time")
 def test_programs_grow_with_widths_alone_and_a_repeat_compiles_nothing(compilations):
     grid = {"activation": ["tanh", "relu", "erf", "mish"], "steepness": [0.5, 1, 2], "max_steps": 1}
     sweep(hidden=range(2, 25), **grid, seeds=1)
@@ -190,6 +192,7 @@ def test_the_units_of_several_targets_do_not_choose_the_winner():
     assert first.model.predict(FRESH).shape == (len(FRESH), 2)
 
 
+@pytest.mark.usefixtures("one_run_at_a_time")
 def test_racing_drops_losers_and_changes_no_finished_run():
     full, raced = (sweep(**GRID, seeds=6, race=race) for race in (False, True))
     ran = raced.runs["status"] != "raced_out"
