@@ -8,7 +8,7 @@ from actlab.studies.selection import Rule
 from actlab.studies.trials import Trial
 
 _FIRST_FOLDS = 2
-_STANDARD_ERRORS = 1.6
+_STANDARD_ERRORS = 2.4
 _INDIFFERENCE = 0.005  # a gain of under half a per cent is not worth more runs
 
 
