@@ -1,8 +1,6 @@
 """Execute many runs: one at a time on each core of a processor, or in wide chunks on a GPU."""
 
-import math
 import threading
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -10,17 +8,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from actlab.engine.compilation import signature
 from actlab.engine.devices import Device, memory
-from actlab.engine.jobs import Chunk, Job, Kind, Run
+from actlab.engine.jobs import Chunk, Job, Run
 from actlab.engine.local import Finished, blas, execute_here
+from actlab.engine.planning import plan, pooled
 
 if TYPE_CHECKING:
     from actlab.engine.remote import Workers
     from actlab.engine.store import Store
 
 _WIDEST_CHUNK = 4096
-_WIDTH_STEP = 128
 
 # A call already fills every core and sets BLAS's threads, so callers' threads take turns.
 _ONE_CALL = threading.RLock()
@@ -61,11 +58,14 @@ class Engine:
         """
         if not runs:
             return
-        chunks = self._plan(runs)
+        device = self.devices[0]
+        widest = self.chunk_size or (1 if device.platform == "cpu" else _WIDEST_CHUNK)
+        work = pooled(runs) if widest > 1 else runs
+        chunks = plan(work, widest, memory(device))
         with _ONE_CALL, blas().limit(limits=1), ExitStack() as stack:
             store = self._open_store(runs, stack)
             stored = {at for at in range(len(runs)) if store.has(at)} if store else set()
-            finished = stack.enter_context(closing(self._execute(_without(stored, chunks), runs)))
+            finished = stack.enter_context(closing(self._execute(_without(stored, chunks), work)))
             early: dict[int, Any] = {}
             for chunk in chunks:
                 for position in chunk.positions:
@@ -105,35 +105,6 @@ class Engine:
         from actlab.engine.remote import Workers
 
         return Workers(self.executor, self.worker_platform, self.float64)
-
-    def _plan(self, runs: Sequence[Run]) -> list[Chunk]:
-        """Cut the runs into chunks, with one width per program so that each compiles once."""
-        by_job: dict[Job, list[int]] = defaultdict(list)
-        for position, run in enumerate(runs):
-            by_job[run.job].append(position)
-        alike: dict[tuple, list[Job]] = defaultdict(list)
-        for job in sorted(by_job, key=lambda job: -job.footprint):
-            alike[job.program, signature(job.shared, runs[by_job[job][0]].own)].append(job)
-        return [
-            Chunk(job, kind, by_job[job][start : start + kind.width])
-            for (program, arguments), jobs in alike.items()
-            for width in [self._width(jobs[0].footprint, max(len(by_job[job]) for job in jobs))]
-            for kind in [Kind(program, arguments, width)]
-            for job in jobs
-            for start in range(0, len(by_job[job]), width)
-        ]
-
-    def _width(self, footprint: int, runs: int) -> int:
-        device = self.devices[0]
-        wanted = self.chunk_size or (1 if device.platform == "cpu" else _WIDEST_CHUNK)
-        if wanted == 1:
-            return 1
-        widest = max(1, min(wanted, memory(device) // footprint))
-        even = math.ceil(runs / math.ceil(runs / widest))
-        # Coarse steps let similar calls share a program, and pad where padding costs nothing.
-        return min(
-            widest, 2 ** (even - 1).bit_length(), _WIDTH_STEP * math.ceil(even / _WIDTH_STEP)
-        )
 
 
 def _without(stored: set[int], chunks: list[Chunk]) -> list[Chunk]:

@@ -81,7 +81,7 @@ def sweep(
         nested: Take the verdict from nested cross-validation, which repeats the sweep per fold.
         committee: How many networks the model averages. For your own grid, one per seed.
         seed: Shuffles the folds, and is the first of the seeds.
-        chunk_size: Runs per `vmap`. The default is 1 on a processor and up to 1,024 on a GPU.
+        chunk_size: Runs per `vmap`. The default is 1 on a processor and up to 4,096 on a GPU.
         executor: A `concurrent.futures.Executor` or a Dask client that does the fits.
         store: A file that keeps each fit as it finishes. A later sweep trains only what it lacks.
         progress: Show a bar. By default it shows in terminals and notebooks.

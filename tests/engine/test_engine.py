@@ -12,6 +12,7 @@ from actlab.activations.catalogue import CATALOGUE
 from actlab.engine import Engine, Job, Run, find_devices
 from actlab.engine.backlog import Backlog
 from actlab.engine.jobs import Chunk, Kind
+from actlab.engine.planning import plan, pooled
 
 ROOT = np.random.default_rng(0).normal(size=(200, 200))
 GRAM = ROOT @ ROOT.T
@@ -70,9 +71,18 @@ def test_batches_hold_each_chunk_once_and_never_outlast_their_time(counts, secon
 @given(st.integers(1, 3000))
 def test_wide_chunks_are_evenly_filled(count):
     job = Job(log_determinant, GRAM, 1)
-    chunks = Engine(find_devices(), chunk_size=1024)._plan([Run(job, np.float32(0))] * count)
+    chunks = plan([Run(job, np.float32(0))] * count, 1024, room=10**6)
     assert len(chunks) == -(-count // 1024)
     assert chunks[0].kind.width < count / len(chunks) + 129
+
+
+def test_small_jobs_share_a_wide_chunk_and_each_run_keeps_its_own_data():
+    jobs = [Job(log_determinant, scale * GRAM[:9, :9], 1) for scale in range(1, 6)]
+    runs = [Run(job, np.float64(ridge)) for ridge in (1, 2, 3) for job in jobs]
+    assert len(plan(pooled(runs), 64, room=10**6)) == 1
+    found = Engine(find_devices(), float64=True, chunk_size=64).map(runs)
+    expected = [np.linalg.slogdet(job.shared + ridge * np.eye(9))[1] for job, ridge in runs]
+    assert_allclose([each["value"] for each in found], expected, rtol=1e-11)
 
 
 def test_reordering_sums_changes_no_activation_even_far_out():

@@ -7,7 +7,7 @@ from pathlib import Path
 from experiments.benchmarks.speed import gpu, scale, sweeps, waiting, workloads
 from experiments.benchmarks.speed.processes import timed
 
-PARTS = (*workloads.NAMES, "calls", "waiting", "scale", "gpu")
+PARTS = (*workloads.GRIDS, "calls", "waiting", "scale", "gpu")
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("data", type=Path, nargs="?", help="the folder with uci_energy/ and so on")

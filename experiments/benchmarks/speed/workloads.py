@@ -94,39 +94,76 @@ def synthetic_spectra(rows: int = 200, columns: int = 700) -> tuple[np.ndarray, 
     return absorbance + 0.005 * rng.normal(size=absorbance.shape), amounts[:, 0]
 
 
+def synthetic_classes(rows: int, columns: int = 20) -> tuple[np.ndarray, np.ndarray]:
+    """Two overlapping classes, with a curved boundary in correlated columns."""
+    rng = np.random.default_rng(0)
+    sources = rng.normal(size=(rows, columns))
+    a, b, c, d = sources.T[:4]
+    logits = 2 * a * b + 3 * np.tanh(2 * c) + d**2 - 1
+    mixing = np.eye(columns) + 0.3 * rng.normal(size=(columns, columns))
+    return sources @ mixing, logits > rng.logistic(size=rows)
+
+
+CLASSICAL = ["sigmoid", "tanh"]
+
+# Each has its widths, activations, steepnesses and number of seeds.
+TUNED_ON = {
+    "reference": ([2, 4, 6, 8, 12, 16, 20, 24], CLASSICAL, [0.5, 1, 2], 10),
+    "energy": ([3, 5, 7, 10, 14, 18, 22, 30], ["tanh", "relu"], [0.7, 1.5, 3], 10),
+    "wine": ([2, 4, 8, 12, 16], CLASSICAL, [1, 2], 10),
+    "ionosphere": ([2, 4, 8, 12, 16], CLASSICAL, [1, 2], 10),
+    "spectra": ([2, 4, 8, 16], CLASSICAL, [0.5, 1], 6),
+    "long": ([4, 8, 16, 32], [*CLASSICAL, "relu"], [1, 2], 1),
+}
+NOT_TUNED_ON = {
+    "yacht": ([2, 3, 5, 7, 9, 13, 17, 21], CLASSICAL, [0.6, 1.2, 2.4], 10),
+    "kin8nm": ([5, 10, 20, 40], ["tanh", "relu"], [1], 3),
+    "power": ([3, 6, 12], CLASSICAL, [0.8, 1.6], 4),
+    "sonar": ([3, 5, 7, 10, 14], CLASSICAL, [0.7, 1.5], 10),
+    "milk": ([3, 6, 9, 14, 20], CLASSICAL, [0.3, 0.6], 5),
+    "long-classes": ([5, 10, 15, 24], ["tanh", "relu"], [0.7, 1.4, 2.8], 1),
+}
+GRIDS = TUNED_ON | NOT_TUNED_ON
+
+FILES = {
+    "energy": "uci_energy/data.csv",
+    "wine": "uci_wine_red/data.csv",
+    "ionosphere": "uci_ionosphere/data.csv",
+    "yacht": "uci_yacht/data.csv",
+    "kin8nm": "uci_kin8nm/data.csv",
+    "power": "uci_power_plant/data.csv",
+    "sonar": "uci_sonar/data.csv",
+    "milk": "nir_milk_powder/milk-powder.csv",
+}
+
+
 def make(name: str, data: Path | None) -> Workload | None:
     """Build a workload, or return None if it needs the data folder and there is none."""
-    import pandas as pd
+    if name in FILES and data is None:
+        return None
+    x, y = _read(name, data) if name in FILES else _built_in(name)
+    fold_of = np.random.default_rng(0).permutation(len(x)) % 5
+    work = Workload(x, y, fold_of, *GRIDS[name])
+    return work._replace(fold_of=np.where(fold_of, -1, 0)) if work.is_long else work
 
+
+def _built_in(name: str) -> tuple[np.ndarray, np.ndarray]:
     import actlab
 
-    def read(file: str) -> tuple[np.ndarray, np.ndarray]:
-        table = pd.read_csv(data / file)
-        return table.iloc[:, :-1].to_numpy(float), table.iloc[:, -1].to_numpy()
-
-    classical = ["sigmoid", "tanh"]
     if name == "reference":
-        x, y = (each.to_numpy(float) for each in actlab.load_example("concrete"))
-        grid = [2, 4, 6, 8, 12, 16, 20, 24], classical, [0.5, 1, 2], 10
-    elif name == "spectra":
-        (x, y), grid = synthetic_spectra(), ([2, 4, 8, 16], classical, [0.5, 1], 6)
-    elif name == "long":
-        (x, y), grid = synthetic_table(100_000), ([4, 8, 16, 32], [*classical, "relu"], [1, 2], 1)
-    elif data is None:
-        return None
-    elif name == "energy":
-        x, y = read("uci_energy/data.csv")
-        grid = [3, 5, 7, 10, 14, 18, 22, 30], ["tanh", "relu"], [0.7, 1.5, 3], 10
-    else:
-        x, y = read(
-            {"wine": "uci_wine_red/data.csv", "ionosphere": "uci_ionosphere/data.csv"}[name]
-        )
-        y, grid = (
-            y >= 6 if name == "wine" else y == y[0],
-            ([2, 4, 8, 12, 16], classical, [1, 2], 10),
-        )
-    fold_of = np.random.default_rng(0).permutation(len(x)) % 5
-    return Workload(x, y, np.where(fold_of, -1, 0) if name == "long" else fold_of, *grid)
+        return tuple(each.to_numpy(float) for each in actlab.load_example("concrete"))
+    if name == "spectra":
+        return synthetic_spectra()
+    return (synthetic_table if name == "long" else synthetic_classes)(100_000)
 
 
-NAMES = ("reference", "energy", "wine", "ionosphere", "spectra", "long")
+def _read(name: str, data: Path) -> tuple[np.ndarray, np.ndarray]:
+    import pandas as pd
+
+    table = pd.read_csv(data / FILES[name])
+    if name == "milk":  # after a date comes the blend's number, here taken as a quantity
+        return table.iloc[:, 2:].to_numpy(float), table["labels"].to_numpy(float)
+    x, y = table.iloc[:, :-1].to_numpy(float), table.iloc[:, -1].to_numpy()
+    if name == "wine":
+        return x, y >= 6
+    return x, y == y[0] if name in ("ionosphere", "sonar") else y
