@@ -33,6 +33,10 @@ class Backlog:
         batch = list(takewhile(lambda chunk: chunk.kind is kind, islice(self._waiting, size)))
         return [self._waiting.popleft() for _ in batch]
 
+    def put_back(self, chunks: list[Chunk]) -> None:
+        """Return what is left of a batch to the front."""
+        self._waiting.extendleft(reversed(chunks))
+
     def record(self, batch: list[Chunk], seconds: float) -> None:
         """Note how long a batch took."""
         fitting = int(self._seconds * len(batch) / max(seconds, 1e-6))

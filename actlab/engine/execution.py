@@ -53,14 +53,14 @@ class Engine:
     def stream(self, runs: Sequence[Run], receive: Callable[[int, Any], None]) -> None:
         """Call `receive(position, result)` for each run, from this thread and in a fixed order.
 
-        The order does not depend on which runs were stored or which finish first, so neither does
-        the rounding of a sum over them.
+        Neighbouring runs of one job arrive one after another. The order does not depend on which
+        runs were stored or which finish first, so neither does the rounding of a sum over them.
         """
         if not runs:
             return
         device = self.devices[0]
         widest = self.chunk_size or (1 if device.platform == "cpu" else _WIDEST_CHUNK)
-        work = pooled(runs) if widest > 1 else runs
+        work = pooled(runs, widest) if widest > 1 else runs
         chunks = plan(work, widest, memory(device))
         with _ONE_CALL, blas().limit(limits=1), ExitStack() as stack:
             store = self._open_store(runs, stack)

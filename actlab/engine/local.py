@@ -3,7 +3,8 @@
 import queue
 import threading
 import time
-from collections.abc import Generator, Sequence
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import nullcontext
 from functools import cache
@@ -56,21 +57,29 @@ def execute_here(
         idle.put(device)
     programs: dict[tuple[Kind, Device], Future] = {}
     copies, waiting, slots = _Copies(), Backlog(chunks, _BATCH_SECONDS), 2 * len(workers)
+    stopping = threading.Event()  # so that Ctrl-C waits only for the runs under way
 
-    def execute(batch: list[Chunk]) -> dict[int, Any]:
-        kind, device = batch[0].kind, idle.get()
+    def execute(batch: list[Chunk]) -> tuple[dict[int, Any], list[Chunk]]:
+        """Return the results, and the chunks that were left because the others took too long."""
+        kind, device, left = batch[0].kind, idle.get(), deque(batch)
+
+        def calls(deadline: float) -> Iterator[tuple[Any, list[Any]]]:
+            while left and not stopping.is_set():
+                chunk = left.popleft()
+                yield copies.of(chunk.job, device), [runs[at].own for at in chunk.positions]
+                if time.perf_counter() > deadline:
+                    return
+
         try:
             program, start = programs[kind, device].result(), time.perf_counter()
             with precision(float64):
-                calls = [
-                    (copies.of(each.job, device), [runs[at].own for at in each.positions])
-                    for each in batch
-                ]
-                results = call(program, calls, kind.width, device)
-            waiting.record(batch, time.perf_counter() - start)
+                results = call(program, calls(start + 3 * _BATCH_SECONDS), kind.width, device)
         finally:
             idle.put(device)
-        return dict(zip((at for each in batch for at in each.positions), results, strict=True))
+        done = batch[: len(batch) - len(left)]
+        waiting.record(done or batch, time.perf_counter() - start)
+        positions = (at for each in done for at in each.positions)
+        return dict(zip(positions, results, strict=True)), list(left)
 
     pool = ThreadPoolExecutor(max(len(workers), cores()))
     try:
@@ -83,9 +92,12 @@ def execute_here(
             while waiting and len(running) < slots:
                 running.add(pool.submit(execute, waiting.take(slots)))
             done, running = wait(running, return_when=FIRST_COMPLETED)
-            yield from (each.result() for each in done)
+            for results, left in map(Future.result, done):
+                waiting.put_back(left)
+                yield results
     finally:
-        pool.shutdown(cancel_futures=True)  # so that Ctrl-C waits for no queued run
+        stopping.set()
+        pool.shutdown(cancel_futures=True)
 
 
 def _workers(devices: Sequence[Device], footprint: int) -> list[Device]:
@@ -98,12 +110,15 @@ def _workers(devices: Sequence[Device], footprint: int) -> list[Device]:
     return list(devices) * max(1, min(wanted, memory(device) // footprint))
 
 
-def call(program: Any, calls: list[tuple[Any, list[Any]]], width: int, device: Device) -> list[Any]:
+def call(
+    program: Any, calls: Iterable[tuple[Any, list[Any]]], width: int, device: Device
+) -> list[Any]:
     """Call a compiled program on each shared argument with its runs, of which up to `width`."""
     if width == 1:
-        # Starting them all before waiting for any keeps the core busy in between.
-        started = [program(shared, own) for shared, (own,) in calls]
-        jax.block_until_ready(started[-1])
+        started = []
+        for shared, (own,) in calls:
+            started.append(program(shared, own))
+            jax.block_until_ready(started[-2:-1])  # staying one run ahead keeps the core busy
         return jax.tree.map(np.array, started)
     return [
         each for shared, own in calls for each in _call_wide(program, shared, own, width, device)

@@ -35,7 +35,7 @@ def plan(runs: Sequence[Run], widest: int, room: int) -> list[Chunk]:
     return chunks
 
 
-def pooled(runs: Sequence[Run]) -> list[Run]:
+def pooled(runs: Sequence[Run], widest: int) -> list[Run]:
     """Merge the jobs of a program that have too few runs to fill a chunk.
 
     Each run then carries its own copy of what its job shared, such as its fold.
@@ -44,7 +44,7 @@ def pooled(runs: Sequence[Run]) -> list[Run]:
     for (program, _), jobs in _alike(runs).items():
         first, counts = next(iter(jobs)), [len(positions) for positions in jobs.values()]
         copies = sum(counts) * sum(leaf.nbytes for leaf in jax.tree.leaves(first.shared))
-        if len(jobs) > 1 and max(counts) < _FULL_CHUNK and copies <= _POOLED_BYTES:
+        if len(jobs) > 1 and max(counts) < min(widest, _FULL_CHUNK) and copies <= _POOLED_BYTES:
             merged = Job(_SelfContained(program), None, first.footprint)
             for job, positions in jobs.items():
                 for at in positions:

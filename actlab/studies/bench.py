@@ -12,6 +12,7 @@ from actlab.engine import Engine, Job, Run
 from actlab.networks import Menu
 from actlab.stages import Chain
 from actlab.studies.families.contract import Fitter
+from actlab.studies.families.multilayer import NARROW_TABLE
 from actlab.studies.grid import Configuration
 from actlab.studies.method import Method
 from actlab.studies.partitions import (
@@ -26,7 +27,6 @@ from actlab.training.choice import Size
 
 LEARNING_RATE = 0.01
 _LARGEST_ROTATION = 1500  # beyond this, finding the axes costs more than it saves
-_MANY_INPUTS = 24
 _FEW_ROWS_PER_INPUT = 40
 
 
@@ -171,8 +171,8 @@ def _on_principal_axes(program: Fitter, method: Method, rows: int, inputs: int) 
 
     With many inputs and few rows, L-BFGS would spend much of its time on finding those axes.
     """
-    is_squat = max(_MANY_INPUTS, rows // _FEW_ROWS_PER_INPUT) <= inputs <= _LARGEST_ROTATION
-    is_isotropic = method.is_mlp and method.initialisation == "auto"
-    if is_squat and is_isotropic and type(program) is Train and isinstance(program.trainer, LBFGS):
+    is_squat = NARROW_TABLE < inputs <= _LARGEST_ROTATION and rows <= _FEW_ROWS_PER_INPUT * inputs
+    is_plain = method.is_mlp and method.initialisation == "auto" and not method.linear_path
+    if is_squat and is_plain and type(program) is Train and isinstance(program.trainer, LBFGS):
         return replace(program, trainer=replace(program.trainer, uncorrelated=True))
     return None

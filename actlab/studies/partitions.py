@@ -76,7 +76,7 @@ def make_partitions(
             fitted = np.random.default_rng(0).permutation(fitted)
         rotation = None
         if rotated_width is not None:
-            # Penalised weights end up in the span of the rows, so the other axes only cost time.
+            # Penalised weights end up in the span of the rows, so any other axes only cost time.
             rotation = pca_axes(run(chain, data.x[fold.train]), rotated_width)
 
         def inputs(positions: np.ndarray, length: int) -> np.ndarray:

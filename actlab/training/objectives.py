@@ -148,7 +148,7 @@ class TableObjective:
         return lax.map(jax.checkpoint(lambda rows: self._loss(theta, rows)), self._blocks).sum()
 
     def thinnings(self, theta: Array) -> int:
-        rough = max(self._sample_blocks(theta) - 1, 1)
+        rough = max(self._sample_blocks(theta) - 1, 1)  # a first fit can do with a block fewer
         return int(math.log(len(self._blocks.weight) / rough, 4))
 
     def loss_and_gradient(self, theta: Array, thinning: ArrayLike = 0) -> tuple[Array, Array]:

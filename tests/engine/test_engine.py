@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from threadpoolctl import threadpool_info
 
 from actlab.activations.catalogue import CATALOGUE
-from actlab.engine import Engine, Job, Run, find_devices
+from actlab.engine import Engine, Job, Run, find_devices, local
 from actlab.engine.backlog import Backlog
 from actlab.engine.jobs import Chunk, Kind
 from actlab.engine.planning import plan, pooled
@@ -76,10 +76,33 @@ def test_wide_chunks_are_evenly_filled(count):
     assert chunks[0].kind.width < count / len(chunks) + 129
 
 
+@pytest.mark.parametrize("chunk_size", [1, 4, 64])
+def test_neighbouring_runs_of_a_job_arrive_one_after_another(chunk_size):
+    jobs = [Job(log_determinant, scale * GRAM[:9, :9], scale) for scale in (2, 1, 3)]
+    runs = [Run(job, np.float64(ridge)) for job in jobs * 2 for ridge in range(1, 11)]
+    order = []
+    engine = Engine(find_devices(), float64=True, chunk_size=chunk_size)
+    engine.stream(runs, lambda position, _: order.append(position))
+    assert sorted(order) == list(range(60))
+    assert (np.diff(np.reshape(order, (6, 10))) == 1).all()
+
+
+def test_a_batch_that_overruns_gives_back_its_other_runs(monkeypatch):
+    monkeypatch.setattr(local, "_BATCH_SECONDS", 0.0)
+    monkeypatch.setattr(Backlog, "record", lambda self, batch, _: self._sizes.update(sizes))
+    job = Job(log_determinant, GRAM[:9, :9].copy(), 1)
+    runs = [Run(job, np.float64(ridge)) for ridge in range(1, 41)]
+    chunks = plan(runs, 1, room=10**6)
+    sizes = {chunks[0].kind: 8}
+    batches = list(local.execute_here(chunks, runs, find_devices(), float64=True))
+    assert sorted(map(list, batches)) == [[position] for position in range(40)]
+
+
 def test_small_jobs_share_a_wide_chunk_and_each_run_keeps_its_own_data():
     jobs = [Job(log_determinant, scale * GRAM[:9, :9], 1) for scale in range(1, 6)]
     runs = [Run(job, np.float64(ridge)) for ridge in (1, 2, 3) for job in jobs]
-    assert len(plan(pooled(runs), 64, room=10**6)) == 1
+    assert len(plan(pooled(runs, 64), 64, room=10**6)) == 1
+    assert pooled(runs, 3) == runs  # these fill their chunks already
     found = Engine(find_devices(), float64=True, chunk_size=64).map(runs)
     expected = [np.linalg.slogdet(job.shared + ridge * np.eye(9))[1] for job, ridge in runs]
     assert_allclose([each["value"] for each in found], expected, rtol=1e-11)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 MLP_OPTIONS = ("output_activation", "linear_path", "initialisation", "learn")
 
 _SMALL_TABLE = 20_000  # cells
-_NARROW_TABLE = 24  # inputs
+NARROW_TABLE = 24  # inputs
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ def padded(units: int, rows: int, inputs: int) -> int:
 
     On a small or narrow table compiling costs more than padding. Others also get 4 and 12.
     """
-    step = 8 if rows * inputs <= _SMALL_TABLE or inputs <= _NARROW_TABLE else 4
+    step = 8 if rows * inputs <= _SMALL_TABLE or inputs <= NARROW_TABLE else 4
     while units > 4 * step:
         step *= 2
     return step * -(-units // step)

@@ -114,7 +114,8 @@ class Filters(Shallow):
         outputs: int,
         rows: int | None = None,
     ) -> WaveletFilters:
-        units = cell.hidden[0] if rows is None else padded(cell.hidden[0], rows, inputs=0)
+        # A filter has a few parameters however wide the table, so it pads as for a narrow one.
+        units = cell.hidden[0] if rows is None else padded(cell.hidden[0], rows, inputs=1)
         return WaveletFilters(inputs, units, outputs, menu)
 
     def training(

@@ -1,10 +1,12 @@
 """The reference sweep on an NVIDIA GPU: against the processor's scores, and against optax."""
 
 import shutil
+import sys
 
 import numpy as np
 
 from experiments.benchmarks.speed import workloads
+from experiments.benchmarks.speed.processes import timed
 from experiments.benchmarks.speed.sweeps import contest
 
 MANY_SEEDS = 209  # 50,160 fits
@@ -35,3 +37,6 @@ def main() -> None:
             f"configuration by at most {np.abs(gaps.reshape(cells, -1).mean(axis=1)).max():.2%}",
             flush=True,
         )
+    recipe = [sys.executable, "-m", "actlab", "sweep", "--example", "concrete"]
+    on_gpu, on_processor = timed(recipe, **ON_GPU).seconds, timed(recipe).seconds
+    print(f"\ngpu: the default recipe takes {on_gpu:.1f} s; on the processor {on_processor:.1f} s")
