@@ -31,6 +31,6 @@ def strict_float64():
 
 @pytest.fixture
 def one_run_at_a_time():
-    """On a GPU a chunk's width follows the number of runs, and decides rounding and compiling."""
+    """On a GPU a chunk's width follows the number of runs, which changes rounding and tasks."""
     if jax.default_backend() != "cpu":
         pytest.skip("holds only for chunks of one run")

@@ -16,6 +16,7 @@ def results(folder):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="It forks, and XDG_CACHE_HOME places the cache")
+@pytest.mark.usefixtures("one_run_at_a_time")
 def test_twenty_kills_and_a_full_disk_lose_nothing_and_change_nothing(folder):
     wide = 'hidden = "1:8"\nsteepness = [0.5, 1, 2]'
     config = CONFIG.replace("hidden = [2, 3]", wide).replace("seeds = 1", "seeds = 4")

@@ -60,6 +60,7 @@ class TakingTurns(Executor):
 
 
 @pytest.mark.usefixtures("a_task_per_fit")
+@pytest.mark.usefixtures("one_run_at_a_time")
 def test_data_travels_once_to_each_worker_through_all_rounds_of_a_race(monkeypatch):
     pool = TakingTurns(monkeypatch, lambda task: task % 3)
     raced = actlab.sweep(X, Y, **GRID, race=True, executor=pool)
@@ -133,6 +134,7 @@ def cluster(tmp_path):
 
 
 @pytest.mark.usefixtures("a_task_per_fit")
+@pytest.mark.usefixtures("one_run_at_a_time")
 def test_a_dask_cluster_gives_the_local_table_even_if_a_worker_dies(
     cluster, local, tmp_path, monkeypatch
 ):
