@@ -60,8 +60,7 @@ TRAINERS = {
 }
 _WITH_EVIDENCE = {
     "lm": Evidence(),
-    # With the usual damping, networks of two layers do worse on some tables.
-    "lbfgs": Evidence(LBFGS(samples_first=False, damping=0.02), warm_up=3, steps_per_update=1),
+    "lbfgs": Evidence(LBFGS(samples_first=False), warm_up=3, steps_per_update=1),
 }
 
 

@@ -13,6 +13,7 @@ from actlab.training import kronecker
 from actlab.training.loop import Problem, State, noise_share, select
 
 _PAIRS = 10
+_DAMPING = 0.15  # of the objective's value, so that it fades as the fit improves
 
 
 class History(NamedTuple):
@@ -110,8 +111,6 @@ class LBFGS:
         samples_first: Fit a long table on a sample, which grows fourfold each time the search
             settles. Moves are dear there, so a step has only 10.
         uncorrelated: Whether the inputs are known to be, which makes the approximation cheaper.
-        damping: Added to the approximation's diagonal, as a share of the objective's value, so that
-            it fades as the fit improves.
     """
 
     tolerance: float = 0.02
@@ -119,7 +118,6 @@ class LBFGS:
     patience: int = 3
     samples_first: bool = True
     uncorrelated: bool = False
-    damping: float = 0.15
 
     def init(self, problem: Problem) -> State:
         start, thinning = problem.start, self._thinnings(problem)
@@ -135,7 +133,7 @@ class LBFGS:
         level = jnp.where(state.value > 0, state.value, problem.objective.observations)
         layers = problem.objective.layers(before.theta)
         first_guess = kronecker.inverse(
-            layers, state.penalties + self.damping * level, self.uncorrelated
+            layers, state.penalties + _DAMPING * level, self.uncorrelated
         )
 
         def move(iteration: Array, search: Search) -> Search:
