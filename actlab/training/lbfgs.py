@@ -100,7 +100,7 @@ class Search(NamedTuple):
 
 @dataclass(frozen=True)
 class LBFGS:
-    """Each step refreshes a Kronecker approximation of JᵀJ and then tries 20 quasi-Newton moves.
+    """Each step refreshes a Kronecker approximation of JᵀJ and tries up to 20 quasi-Newton moves.
 
     A move that fails to lower the objective is halved. It takes about five moves to gain what a
     Levenberg-Marquardt step gains, but each costs only a gradient.
