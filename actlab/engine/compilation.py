@@ -40,6 +40,7 @@ _GPU_OPTIONS = {
     "xla_gpu_enable_triton_gemm": False,
     "xla_gpu_exclude_nondeterministic_ops": True,  # or a repeated fit would round differently
 }
+_withdrawn: set[str] = set()  # the options that this version of XLA has refused
 
 # Tracing holds the interpreter. Taking turns lets the first program compile during the second's.
 _ONE_TRACE = threading.RLock()
@@ -83,12 +84,13 @@ def _options(platform: str, float64: bool) -> dict[str, Any]:
 
 def _compile(lowered: jax.stages.Lowered, options: dict[str, Any]) -> jax.stages.Compiled:
     """Compile with those of the options that this version of XLA still has."""
+    known = {name: value for name, value in options.items() if name not in _withdrawn}
     try:
-        return lowered.compile(options)
+        return lowered.compile(known)
     except jax.errors.JaxRuntimeError as error:
-        known = {name: value for name, value in options.items() if f"'{name}'" not in str(error)}
-        if known == options:
+        if not (refused := {name for name in known if f"'{name}'" in str(error)}):
             raise
+        _withdrawn.update(refused)
         return _compile(lowered, known)
 
 

@@ -14,6 +14,9 @@ from jax.typing import ArrayLike
 from actlab import activations
 from actlab.activations import Activation
 
+# On a CPU, later versions reorder a fused slope, so a run would depend on the rest of its grid.
+_FUSING_KEEPS_ROUNDING = jax.__version_info__ < (0, 11)
+
 
 @dataclass(frozen=True)
 class Menu:
@@ -105,9 +108,18 @@ def _switch_jvp(options: tuple[Activation, ...], primals: tuple, tangents: tuple
     # Differentiating through the switch would store intermediates for every branch.
     (choice, sums, bias, in_use), (_, of_sums, of_bias, _) = primals, tangents
     y = _switch(options, *primals)
-    if set(options) <= {activations.tanh, activations.sigmoid}:
+
+    def stored() -> Array:
+        return lax.switch(choice, [partial(_slope, each) for each in options], sums, bias, y)
+
+    def fused() -> Array:
         # Working out both slopes in passing costs less than storing the one that is needed.
-        slope = lax.select_n(choice, *(_slope(each, sums, bias, y) for each in options))
+        return lax.select_n(choice, *(_slope(each, sums, bias, y) for each in options))
+
+    if not set(options) <= {activations.tanh, activations.sigmoid}:
+        slope = stored()
     else:
-        slope = lax.switch(choice, [partial(_slope, each) for each in options], sums, bias, y)
+        slope = (
+            fused() if _FUSING_KEEPS_ROUNDING else lax.platform_dependent(cpu=stored, default=fused)
+        )
     return y, jnp.where(in_use, slope, 0) * (of_sums + of_bias)
