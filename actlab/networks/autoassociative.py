@@ -15,7 +15,7 @@ from actlab.activations import ActivationLike
 from actlab.networks.contract import FREE, Factor, Priors, Pullback, Settings
 from actlab.networks.menu import Menu
 from actlab.networks.multilayer import MLP, Weights
-from actlab.stages import Chain, full_precision
+from actlab.stages import Chain
 
 INTO_UNITS, OUT_OF_UNITS = 0, 1  # the prior groups
 
@@ -46,7 +46,6 @@ class Autoassociative:
         other = jax.random.wrap_key_data(~jax.random.key_data(key))  # splitting compiles slowly
         return Halves(self.mapping.init(key, settings, data), self.demapping.init(other, settings))
 
-    @full_precision()
     def apply(self, params: Halves, x: ArrayLike, settings: Settings | None = None) -> Array:
         """Reconstruct `(..., inputs)`."""
         scores = self.mapping.apply(params.mapping, x, settings)

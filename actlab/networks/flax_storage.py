@@ -11,7 +11,6 @@ import numpy as np
 from actlab import activations
 from actlab.activations import Activation
 from actlab.networks.flax_adapter import FlaxNetwork, flax_network
-from actlab.stages import full_precision
 
 _PROBE_SIZES = np.array([0.3, 1.0, 1.0, 3.0, 10.0])  # of the probe rows, to reach the tails too
 
@@ -78,7 +77,7 @@ def _probe(network: FlaxNetwork) -> np.ndarray:
         for phase, leaf in enumerate(leaves, start=1)
     )
     x = _PROBE_SIZES[:, None] * _irregular((len(_PROBE_SIZES), network.inputs), 0)
-    with jax.enable_x64(False), full_precision():
+    with jax.enable_x64(False):
         outputs = np.asarray(jax.jit(network.apply)(params, x), float)
     return np.where(np.isfinite(outputs), outputs, 0.0)  # JSON holds only finite numbers
 
