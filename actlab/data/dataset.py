@@ -9,6 +9,7 @@ import pandas as pd
 from actlab.data import cells
 from actlab.data.columns import as_table, column_names, locate_columns, refuse_duplicates
 from actlab.data.groups import group_rows, renumber
+from actlab.data.pairing import check_pairing
 from actlab.data.phrases import counted, listed
 from actlab.data.schema import Schema, Target
 from actlab.data.screening import screen_inputs
@@ -141,13 +142,7 @@ def _check_alignment(
             f"X has {counted(len(inputs), 'row')} but {role} has {len(table):,}. "
             "Give both one row per sample."
         )
-    have_labels = all(isinstance(values, pd.Series | pd.DataFrame) for values in (X, other))
-    ours, theirs = inputs.index, table.index
-    if have_labels and not ours.equals(theirs) and set(ours) == set(theirs):
-        raise ValueError(
-            f"X and {role} have the same index labels in a different order. Pass "
-            f"{role}.loc[X.index] to pair rows by label, or {role}.to_numpy() to pair by position."
-        )
+    check_pairing(X, other, ("X", role))
 
 
 def _take_column(

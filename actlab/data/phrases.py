@@ -1,11 +1,25 @@
 """Pieces of the sentences in notices and errors."""
 
+import math
 from collections.abc import Iterable
 
 
 def counted(number: int, noun: str) -> str:
     """`1 row`, `2,000 rows`."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def written(value: float, digits: int = 4) -> str:
+    """A number as people write it, to so many significant digits: 35,530, 0.1883, 0.00002.
+
+    Only numbers that would be mostly zeros get an exponent.
+    """
+    rounded = float(f"{value:.{digits}g}")
+    if not 1e-6 <= abs(rounded) < 1e12:  # and zero, infinity and NaN
+        return f"{rounded + 0.0:.{digits}g}"
+    decimals = max(0, digits - 1 - math.floor(math.log10(abs(rounded))))
+    text = f"{rounded:,.{decimals}f}"
+    return text.rstrip("0").rstrip(".") if decimals else text
 
 
 def numbered_rows(numbers: Iterable[int], limit: int = 6) -> str:
