@@ -28,6 +28,18 @@ def is_numeric(dtype: Any) -> bool:
     return dtype.kind in "biuf"
 
 
+def spellings_of(code: float) -> list[float]:
+    """A code for "missing", and what becomes of it in float32, which cannot hold -999.9."""
+    with np.errstate(over="ignore"):
+        single = float(np.float32(code))
+    return [code, single] if single != code and np.isfinite(single) and single else [code]
+
+
+def is_code(x: np.ndarray, code: float) -> np.ndarray:
+    """Which numbers are this code for "missing"."""
+    return np.isin(x, spellings_of(code))
+
+
 def label(value: object) -> str:
     """The text that identifies a category: 1, 1.0 and " 1" are the same one."""
     if isinstance(value, float | np.floating) and float(value).is_integer():

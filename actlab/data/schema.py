@@ -22,6 +22,7 @@ class Schema:
     levels: tuple[tuple[str, ...] | None, ...]  # each column's categories; None if it is numeric
     given: tuple[str, ...] = ()  # every column at fit time, if some were left out
     named: bool = True  # False after fitting on an array, whose names are made up
+    missing: tuple[tuple[float, ...], ...] = ()  # each column's codes for "missing", if any has one
 
     @cached_property
     def numeric(self) -> np.ndarray:
@@ -32,6 +33,12 @@ class Schema:
     def _takes_arrays_whole(self) -> bool:
         return bool(self.numeric.all()) and self.given in ((), self.names)
 
+    @cached_property
+    def coded_columns(self) -> dict[float, np.ndarray]:
+        """For each code that means "missing", which columns use it."""
+        codes = sorted({code for own in self.missing for code in own})
+        return {code: np.array([code in own for own in self.missing]) for code in codes}
+
     def encode(self, X: Any, *, role: str = "X") -> np.ndarray:
         """`X` as float64 (rows, len(names)): NaN for gaps, codes for categories, -1 if unseen.
 
@@ -40,15 +47,21 @@ class Schema:
         if self._takes_arrays_whole and type(X) is np.ndarray and cells.is_numeric(X.dtype):
             x = X[None] if X.shape == (len(self.names),) else X
             if x.shape[1:] == (len(self.names),) and not np.isinf(x).any():
-                return x.astype(np.float64, copy=False)
+                return self._without_codes(x.astype(np.float64, copy=False))
         table = self._select(X, role)
-        x = self._read(table, role)
+        x = self._without_codes(self._read(table, role))
         if (infinite := np.isinf(x)).any():
             at = int(infinite.any(axis=0).argmax())
             raise ValueError(
                 f"{cells.describe_cell(table.iloc[:, at], infinite[:, at], role)} and infinity "
                 "cannot be modelled. Replace it with a finite number, or with NaN if it is missing."
             )
+        return x
+
+    def _without_codes(self, x: np.ndarray) -> np.ndarray:
+        for code, columns in self.coded_columns.items():
+            if (is_code := cells.is_code(x, code) & columns & self.numeric).any():
+                x = np.where(is_code, np.nan, x)
         return x
 
     def _select(self, X: Any, role: str) -> pd.DataFrame:
@@ -97,6 +110,7 @@ class Schema:
             "levels": [None if levels is None else list(levels) for levels in self.levels],
             "given": list(self.given),
             "named": self.named,
+            "missing": [list(codes) for codes in self.missing],
         }
 
     @classmethod
@@ -107,6 +121,7 @@ class Schema:
             tuple(None if levels is None else tuple(levels) for levels in description["levels"]),
             tuple(description["given"]),
             description["named"],
+            tuple(map(tuple, description.get("missing", ()))),
         )
 
 
@@ -118,11 +133,14 @@ class Target:
     names: tuple[str, ...]
     classes: np.ndarray | None = None  # the user's own labels, sorted
     is_vector: bool = True  # y was 1-D, so predictions are too
+    missing: tuple[tuple[float, ...], ...] = ()  # of numeric targets, as in `Schema`
 
     def encode(self, y: Any) -> np.ndarray:
         """`y` as float64 (rows, outputs), one-hot for classes, with NaN where it is missing."""
         if self.classes is None:
-            numeric = Schema(self.names, (None,) * len(self.names), named=False)
+            numeric = Schema(
+                self.names, (None,) * len(self.names), named=False, missing=self.missing
+            )
             return numeric.encode(y, role="y")
         levels = tuple(map(cells.label, self.classes.tolist()))
         codes = Schema(self.names, (levels,), named=False).encode(y, role="y")
@@ -141,6 +159,7 @@ class Target:
             "classes": None if self.classes is None else self.classes.tolist(),
             "class_dtype": None if self.classes is None else self.classes.dtype.str,
             "is_vector": self.is_vector,
+            "missing": [list(codes) for codes in self.missing],
         }
 
     @classmethod
@@ -152,4 +171,5 @@ class Target:
             tuple(description["names"]),
             None if classes is None else np.array(classes, dtype=description["class_dtype"]),
             description["is_vector"],
+            tuple(map(tuple, description.get("missing", ()))),
         )

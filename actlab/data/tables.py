@@ -73,7 +73,12 @@ def read_table(
         text_columns=text_columns,
         keep_totals=keep_totals,
     )
-    return _read(path, options, None)[0]
+    return _read(path, options, None)[0].reset_index(drop=True)
+
+
+def read_numbered(path: str | PathLike[str], **keywords: Any) -> pd.DataFrame:
+    """As `read_table`, but the index, named "row", holds each sample's row number in the file."""
+    return _read(path, Options.of(**keywords), None)[0]
 
 
 def read_with_text(
@@ -83,7 +88,8 @@ def read_with_text(
 
     A faulty cell is an error only in a needed column. If one is absent, all count as needed.
     """
-    return _read(path, Options.of(**keywords), needed)
+    table, typed = _read(path, Options.of(**keywords), needed)
+    return table.reset_index(drop=True), typed.reset_index(drop=True)
 
 
 def select_columns(table: pd.DataFrame, names: str | Iterable[str], role: str) -> list[Any]:
@@ -162,7 +168,9 @@ def _assemble(
     result.attrs["notices"] = tuple(notices)
     if options.keep_totals:
         result.attrs["keep_totals"] = True
-    return result, pd.DataFrame(typed, index=result.index)
+    as_typed = pd.DataFrame(typed, index=result.index)
+    result.index = as_typed.index = pd.Index(rows, name="row")
+    return result, as_typed
 
 
 def _without_totals(

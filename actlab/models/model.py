@@ -12,7 +12,8 @@ import numpy as np
 import pandas as pd
 
 from actlab.data import Schema, Target
-from actlab.data.phrases import listed
+from actlab.data.pairing import check_pairing
+from actlab.data.phrases import listed, written
 from actlab.models import connections, diagnosis, file, metrics, responses, units
 from actlab.models.domain import Domain
 from actlab.models.intervals import check_level, half_widths, summarise_residuals
@@ -233,7 +234,7 @@ class Model:
             if key == "notices":
                 lines += [f"notice: {notice}" for notice in value]
             elif value is not None:
-                shown = f"{value:.4g}" if isinstance(value, float) else value
+                shown = written(value) if isinstance(value, float) else value
                 lines.append(f"{key.replace('_', ' ')}: {shown}")
         return "\n  ".join(lines)
 
@@ -256,6 +257,7 @@ class Model:
 
     def _with_targets(self, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
         """The encoded inputs and targets of the rows that have a target."""
+        check_pairing(X, y)
         x, measured = self.schema.encode(X), self.target.encode(y)
         if len(x) != len(measured):
             raise ValueError(f"X has {len(x):,} rows and y has {len(measured):,}. Give both alike.")

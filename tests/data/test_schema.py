@@ -113,3 +113,13 @@ def test_new_targets_are_checked():
 def test_an_accent_matches_however_it_was_encoded():
     schema = Schema(("caf\u00e9",), (("noir", "th\u00e9"),))
     assert schema.encode({"cafe\u0301": ["the\u0301", "noir"]}).tolist() == [[1], [0]]
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, object])
+def test_codes_for_missing_become_gaps_in_their_own_columns(dtype):
+    schema = through_json(Schema(("a", "b"), (None, None), missing=((-999.9, -1.0), ())))
+    x = np.array([[-999.9, -1], [-1, 2], [3, 4]], dtype)
+    assert_array_equal(schema.encode(x), [[np.nan, -1], [np.nan, 2], [3, 4]])
+    assert x[1, 0] == -1
+    target = through_json(Target("regression", ("y",), missing=((-999.9,),)))
+    assert_array_equal(target.encode(x[:, 0]), [[np.nan], [-1], [3]])

@@ -14,6 +14,7 @@ from pandas.testing import assert_frame_equal
 
 from actlab.data import load_example, read_table, select_columns
 from actlab.data.reading import files
+from actlab.data.tables import read_numbered
 
 CLEAN = """sample,T °C,pressure,additive,count,yield
 A1,20.5,1013.25,none,1200,0.51
@@ -425,3 +426,11 @@ def test_a_clean_file_needs_no_slow_library():
         f"import sys, actlab; actlab.load_example('concrete'); assert not {slow} & {{*sys.modules}}"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_numbered_rows_are_those_that_an_editor_shows(tmp_path):
+    path = tmp_path / "data.csv"
+    path.write_text("Run of 3 May\n\na,b\n1,2\n# lamp changed\n3,4\n\n5,7\n")
+    table = read_numbered(path)
+    assert (table.index.name, table.index.tolist()) == ("row", [4, 6, 8])
+    pd.testing.assert_frame_equal(table.reset_index(drop=True), read_table(path))

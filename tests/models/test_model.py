@@ -154,3 +154,10 @@ def test_threads_share_a_fresh_model():
 def test_the_repr_states_the_facts():
     for text in ("'strength' from 'a', 'b', 'c'", "hidden: (4,)", "notice: Nothing was trained."):
         assert text in repr(MODEL)
+
+
+@pytest.mark.parametrize("method", ["evaluate", "importance", "diagnose"])
+def test_rows_whose_labels_are_out_of_step_are_refused(method):
+    X, y = table(), numbers()
+    with pytest.raises(ValueError, match="different order"):
+        getattr(build(X, y), method)(X.sort_values("a"), y)
