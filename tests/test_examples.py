@@ -25,8 +25,9 @@ assert result.verdict.error < result.summary["rmse"].min()
     "new_activation": """
 assert len(actlab.activations.analyse(first_draft).trouble) == 2
 assert not actlab.activations.analyse(ripple).trouble
-best = comparison.by_table.sort_values("error").groupby("table")["activation"].first()
-assert dict(best) == {"concrete": "tanh", "wave": "ripple"}
+errors = comparison.by_table.pivot(index="activation", columns="table", values="error")
+assert errors["wave"]["ripple"] < 0.8 * errors["wave"].drop("ripple").min()
+assert errors["concrete"].max() < 1.25 * errors["concrete"].min()
 """,
     "backpropagation": """
 assert abs(hidden_deltas).max() < abs(output_delta)

@@ -137,7 +137,8 @@ def test_a_fit_that_starts_on_a_sample_ends_on_all_rows():
     long = inputs(70_000, seed=3)
     y = long["a"] + 3 * noise(len(long))
     model = actlab.fit(long, y, hidden=1, activation="linear", weight_decay=0.01)
-    assert_allclose(model.predict(X), Ridge(alpha=0).fit(long, y).predict(X), atol=1e-3)
+    # Rounding the loss to float32 leaves up to 0.002, and a quarter of the rows would leave 0.14.
+    assert_allclose(model.predict(X), Ridge(alpha=0).fit(long, y).predict(X), atol=0.015)
 
 
 @pytest.mark.parametrize(
