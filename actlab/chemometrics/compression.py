@@ -11,7 +11,7 @@ from actlab import activations
 from actlab.activations import Activation, ActivationLike
 from actlab.chemometrics.compression_pursuit import Axis, Borrow, Pursuit
 from actlab.chemometrics.compression_spectra import read_spectra
-from actlab.data.phrases import counted
+from actlab.data.phrases import counted, written
 from actlab.data.scaling import reciprocal
 from actlab.engine import DeviceLike, Engine, Job, Run
 from actlab.models import file
@@ -96,12 +96,14 @@ class Compression:
     def describe(self) -> str:
         """Say in two sentences what was gained and lost."""
         (spectra, units), last = self.weights.shape, self.curve.iloc[-1]
+        mean, worst, cosines = (
+            written(100 * last[name], 3) for name in ("mean_error", "worst_error", "dct_error")
+        )
         return (
             f"{counted(units, f'{self.wavelet.name} wavelet')} for each of {spectra:,} "
             f"{'spectrum' if spectra == 1 else 'spectra'} of {len(self.axis):,} channels: a ratio "
-            f"of {self.ratio:.3g} to 1. The mean error is {100 * last['mean_error']:.3g} % and the "
-            f"worst {100 * last['worst_error']:.3g} %; {3 * units} cosine coefficients leave "
-            f"{100 * last['dct_error']:.3g} %."
+            f"of {written(self.ratio, 3)} to 1. The mean error is {mean} % and the "
+            f"worst {worst} %; {3 * units} cosine coefficients leave {cosines} %."
         )
 
     def __repr__(self) -> str:

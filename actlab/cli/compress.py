@@ -39,13 +39,14 @@ def compress(
 
     from actlab.chemometrics.compression import compress_spectra
     from actlab.data import select_columns
+    from actlab.data.phrases import written
     from actlab.data.tables import read_with_text
 
     table = read_file(data, reading)
     names = [str(ignore)] if ignore in table.columns else values.words(ignore) or []
     table = table.drop(columns=select_columns(table, names, "--ignore"))
     result = compress_spectra(table, units, wavelet=wavelet)
-    curve = result.curve.to_string(index=False, float_format="{:.4g}".format)
+    curve = result.curve.to_string(index=False, float_format=written)
     typer.echo(f"{curve}\n\n{result}")
     if out is None:
         typer.echo("Add --out DIR to save the triples and the report.")

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from actlab.activations import Activation
+from actlab.data.phrases import written
 from actlab.models.domain import sample_rows
 from actlab.models.layers import Activity, branches, trace, weight_layers
 from actlab.models.units import unit_table
@@ -53,7 +54,9 @@ class Diagnosis:
         if len(self.units):
             counts = units.agg(units=("unit", "size"), dead=("dead", "sum")).astype(object)
             table = table.join(counts).assign(saturated=units["saturated"].mean())
-        return table.reset_index().to_string(index=False, na_rep="", float_format="{:.3g}".format)
+        return table.reset_index().to_string(
+            index=False, na_rep="", float_format=lambda v: written(v, 3)
+        )
 
 
 class _Measured(NamedTuple):

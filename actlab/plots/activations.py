@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from actlab.activations import CATALOGUE, Activation, ActivationLike, distinctly_named, get
 from actlab.activations.sampling import Floats, centre_and_radius
 from actlab.activations.trouble import derivative
+from actlab.data.phrases import written
 from actlab.plots.style import PALETTE, axes_or_new, given_axes, literal
 
 AxesGrid = Sequence[Axes] | NDArray[np.object_]
@@ -61,7 +62,7 @@ def plot_steepness(
     """Draw f(s·x) for several values of the steepness s."""
     f = _single(activation)
     ax, x = axes_or_new(ax), _inputs(f)
-    _draw(ax, x, {f"s = {s:g}": f(x, s) for s in steepness})
+    _draw(ax, x, {f"s = {written(s)}": f(x, s) for s in steepness})
     ax.set(xlabel="x", ylabel=literal(f"{f.name}(s·x)"))
     ax.legend(frameon=False)
     return ax
@@ -80,10 +81,10 @@ def plot_shapes(
     f = _single(activation)
     x = _inputs(f)
     families = {
-        f"{f.name}(a·x)": {f"a = {value:g}": f(value * x) for value in a},
-        f"{f.name}(x + b)": {f"b = {value:g}": f(x + value) for value in b},
-        f"c·{f.name}(x)": {f"c = {value:g}": value * f(x) for value in c},
-        f"{f.name}(x) + d": {f"d = {value:g}": f(x) + value for value in d},
+        f"{f.name}(a·x)": {f"a = {written(value)}": f(value * x) for value in a},
+        f"{f.name}(x + b)": {f"b = {written(value)}": f(x + value) for value in b},
+        f"c·{f.name}(x)": {f"c = {written(value)}": value * f(x) for value in c},
+        f"{f.name}(x) + d": {f"d = {written(value)}": f(x) + value for value in d},
     }
     panels = _panels(axes, len(families), columns=2, size=(3.8, 2.8))
     for (title, curves), ax in zip(families.items(), panels, strict=True):

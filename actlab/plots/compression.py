@@ -6,6 +6,7 @@ from matplotlib.axes import Axes
 
 from actlab.chemometrics.compression import Compression
 from actlab.chemometrics.compression_spectra import read_spectra
+from actlab.data.phrases import written
 from actlab.plots.style import PALETTE, axes_or_new, literal
 from actlab.plots.ticks import plain_log_ticks
 
@@ -30,7 +31,7 @@ def plot_reconstruction(
     low, high = ax.get_ylim()
     ax.set(xlim=(axis[0], axis[-1]), ylim=(max(low, -reach), min(high, reach)))
     ax.set_xlabel(literal(f"channels {compression.names[0]} to {compression.names[-1]}"))
-    ax.set_title(f"Spectrum {spectrum}: error {100 * compression.errors[spectrum]:.3g} %")
+    ax.set_title(f"Spectrum {spectrum}: error {written(100 * compression.errors[spectrum], 3)} %")
     ax.legend(frameon=False)
     return ax
 

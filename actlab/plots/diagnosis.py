@@ -23,6 +23,7 @@ from actlab.plots.style import (
     legend_beside,
     shortened,
 )
+from actlab.plots.ticks import plain_log_ticks
 
 
 def plot_diagnosis(diagnosis: Diagnosis, *, axes: Any = None) -> Figure:
@@ -60,6 +61,7 @@ def plot_gradients(diagnosis: Diagnosis, *, ax: Axes | None = None) -> Axes:
     _, handles = _draw(ax, diagnosis.layers, "gradient", ["member"])
     if np.any(diagnosis.layers["gradient"] > 0):
         ax.set_yscale("log")
+        plain_log_ticks(ax.yaxis)
     ax.set_ylabel("gradient (root mean square)")
     if handles:
         legend_beside(ax, handles)

@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from actlab.data.scaling import reciprocal
 from actlab.models import Model
 from actlab.plots.style import LINE_STYLES, MARKERS, PALETTE, axes_or_new, legend_beside, shortened
+from actlab.plots.ticks import written_ticks
 
 MOST_BARS = 25
 MOST_PANELS = 9
@@ -87,6 +88,7 @@ def draw_profiles(table: pd.DataFrame, label: str, *, axes: Sequence[Axes]) -> l
     """Draw a table of profiles, an input to a panel, and return what a legend needs."""
     handles = []
     for ax, (name, curve) in zip(axes, table.groupby("input", sort=False), strict=True):
+        written_ticks(ax)
         series = _series(curve)
         values = list(curve["value"])[:: len(series)]
         drawn = (_points if isinstance(values[0], str) else _lines)(ax, series, values)

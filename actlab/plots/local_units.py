@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Ellipse
 
-from actlab.data.phrases import listed
+from actlab.data.phrases import listed, written
 from actlab.models import Model
 from actlab.models.local_units import radial_units, wavelet_filters, wavelet_units
 from actlab.plots.style import PALETTE, axes_or_new, shortened
@@ -49,7 +49,8 @@ def plot_centres(
         ring = Ellipse(tuple(centres[unit]), *2 * widths[unit], fill=False, color=PALETTE[0])
         ax.add_artist(ring).set_alpha(0.5)
     across, up = np.median(widths, axis=0)  # broad units' rings lie outside the plot
-    ax.plot([], [], color=PALETTE[0], alpha=0.5, label=f"one width, about {across:.4g} by {up:.4g}")
+    label = f"one width, about {written(across)} by {written(up)}"
+    ax.plot([], [], color=PALETTE[0], alpha=0.5, label=label)
     ax.set(xlabel=shortened(chosen[0]), ylabel=shortened(chosen[1]))
     ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False)
     return ax

@@ -11,6 +11,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 from scipy.ndimage import distance_transform_edt
 
+from actlab.data.phrases import written
 from actlab.models import Model
 from actlab.models.committee import output_labels
 from actlab.models.domain import sample_rows
@@ -227,9 +228,10 @@ def _output_labels(model: Model) -> list[Any]:
 
 
 def _explain_symbols(ax: Axes, largest: float) -> None:
+    size = written(largest, 3)
     handles = [
-        Line2D([], [], color=POSITIVE, linewidth=3.2, label=f"weight +{largest:.3g}"),
-        Line2D([], [], color=NEGATIVE, linewidth=3.2, linestyle="--", label=f"−{largest:.3g}"),
+        Line2D([], [], color=POSITIVE, linewidth=3.2, label=f"weight +{size}"),
+        Line2D([], [], color=NEGATIVE, linewidth=3.2, linestyle="--", label=f"−{size}"),
         Line2D([], [], marker="o", ms=11, mfc="white", mec="0.2", linestyle="", label="bias"),
     ]
     place = {"loc": "lower center", "bbox_to_anchor": (0.5, 1)}
@@ -237,4 +239,4 @@ def _explain_symbols(ax: Axes, largest: float) -> None:
 
 
 def _number(value: float) -> str:
-    return (f"{value:.2f}" if abs(value) < 10 else f"{value:.0f}").replace("-", "−")
+    return (f"{value:.2f}" if abs(value) < 10 else f"{value:,.0f}").replace("-", "−")

@@ -115,6 +115,7 @@ def plot_spe(model: NLPCA, X: Any, level: float = 0.99, *, ax: Axes | None = Non
     if len(alarms) and spe[alarms].max() > 10 * limit > 0:
         ax.set_yscale("log")
         ax.set_ylim(bottom=max(np.nanmin(spe) / 2, limit / 1000))
+        plain_log_ticks(ax.yaxis)
     ax.set(xlabel="row", ylabel="SPE")
     ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
     legend_above(ax, ax.get_legend_handles_labels()[0])

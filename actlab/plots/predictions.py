@@ -13,6 +13,7 @@ from matplotlib.axes import Axes
 
 from actlab.models.domain import sample_rows
 from actlab.plots.style import PALETTE, number_cells, shortened
+from actlab.plots.ticks import written_ticks
 
 MOST_POINTS = 3000
 _MOST_NUMBERED_CLASSES = 12
@@ -130,6 +131,7 @@ def _ideal(ax: Axes, x: np.ndarray, y: np.ndarray, band: Band | None, handles: l
     """Draw the line of perfect predictions, and the interval around it."""
     ax.plot(x, y, color="0.35", linewidth=1)
     ax.spines[["top", "right"]].set_visible(False)
+    written_ticks(ax)
     if band:
         low, high = y - band.half_width, y + band.half_width
         label = f"{100 * band.level:g} % interval"

@@ -9,6 +9,9 @@ from matplotlib import pyplot as plt
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from actlab.data.phrases import written
+from actlab.plots.ticks import written_ticks
+
 # Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
 # Yellow comes last because it is faint on white.
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#F0E442")
@@ -27,6 +30,7 @@ def axes_or_new(ax: Axes | None, size: tuple[float, float] = (6.4, 4.2)) -> Axes
     if ax is None:
         _, ax = plt.subplots(figsize=size, layout="constrained")
         ax.spines[["top", "right"]].set_visible(False)
+    written_ticks(ax)
     return ax
 
 
@@ -35,6 +39,8 @@ def given_axes(axes: Any, count: int) -> list[Axes]:
     panels = list(np.ravel(np.asarray(axes, dtype=object)))
     if len(panels) < count:
         raise ValueError(f"This plot needs {count} axes, but axes holds {len(panels)}.")
+    for ax in panels[:count]:
+        written_ticks(ax)
     return panels[:count]
 
 
@@ -46,11 +52,12 @@ def figure_of(part: Axes | Figure) -> Figure:
 
 
 def number_cells(ax: Axes, values: np.ndarray, form: str, is_dark: np.ndarray) -> None:
-    """Write an image's values into its cells."""
+    """Write an image's values into its cells, rounded as `form` says."""
     for (row, column), value in np.ndenumerate(values):
         if np.isfinite(value):
             colour = "white" if is_dark[row, column] else "black"
-            ax.text(column, row, form.format(value), ha="center", va="center", color=colour, size=8)
+            text = written(float(form.format(value)), digits=12)
+            ax.text(column, row, text, ha="center", va="center", color=colour, size=8)
 
 
 def legend_beside(ax: Axes, handles: Sequence[Any], title: str | None = None) -> None:

@@ -36,6 +36,7 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from actlab.data.phrases import written
 from actlab.models.file import PathLike, write_atomically
 
 if TYPE_CHECKING:
@@ -183,8 +184,8 @@ def cell(value: Any) -> str:
         return ""
     if not isinstance(value, Real):
         return str(value)
-    is_whole = isinstance(value, Integral) or 1e4 <= abs(float(value)) < 1e9
-    return format(value, ",.0f" if is_whole else ".4g").replace("-", "−")
+    is_whole = isinstance(value, Integral) or (float(value).is_integer() and abs(value) < 1e9)
+    return (f"{int(value):,}" if is_whole else written(float(value))).replace("-", "−")
 
 
 def _column(values: pd.Series) -> list[str]:
@@ -193,7 +194,7 @@ def _column(values: pd.Series) -> list[str]:
     if not len(sizes) or not 1e-3 <= min(sizes) <= max(sizes) < min(100 * min(sizes), 1e4):
         return [cell(value) for value in values]
     decimals = max(len(cell(size).partition(".")[2]) for size in sizes)
-    return ["" if pd.isna(v) else f"{v:.{decimals}f}".replace("-", "−") for v in values]
+    return ["" if pd.isna(v) else f"{v:,.{decimals}f}".replace("-", "−") for v in values]
 
 
 def _pairs(values: Mapping[str, Any]) -> list[tuple[str, str]]:

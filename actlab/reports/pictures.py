@@ -13,6 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from actlab.plots.style import figure_of
+from actlab.plots.ticks import written_ticks
 
 _MOST_VECTOR_POINTS = 400  # denser marks become pixels, so that the file stays small
 _DOTS_PER_INCH = 170
@@ -50,6 +51,7 @@ def captured(finished: Figure | Axes) -> Picture:
 
 def _encoded(figure: Figure) -> Picture:
     for ax in figure.axes:
+        written_ticks(ax)
         for marks in (*ax.lines, *ax.collections):
             marks.set_rasterized(marks.get_rasterized() or _points(marks) > _MOST_VECTOR_POINTS)
     svg = io.BytesIO()

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib import pyplot as plt
 
-from actlab.plots.style import literal
+from actlab.plots.style import axes_or_new, literal
 from actlab.reports import page
 
 from .reading import Read
@@ -46,10 +46,40 @@ def test_a_table_lines_up_decimals_and_counts_what_it_omits():
     read = Read(page.table(frame, most=3))
     assert read.tables[0][1:] == [
         ["0.20", "1e−07", "2,000"],
-        ["1.45", "−123,457", "2,000"],
+        ["1.45", "−123,500", "2,000"],
         ["", "2", "2,000"],
     ]
     assert read.of("p") == ["1 more not shown."]
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [
+        (35_532.1, "35,530"),
+        (9999.7, "10,000"),
+        (2.5e9, "2,500,000,000"),
+        (123_457.0, "123,457"),
+        (-0.00002, "−0.00002"),
+        (-0.0, "0"),
+        (np.inf, "inf"),
+        (np.int64(1234), "1,234"),
+    ],
+)
+def test_numbers_are_written_as_people_write_them(value, text):
+    assert Read(page.tiles({"x": value})).values("x") == [text]
+
+
+def test_ticks_are_written_out_with_no_factor_or_offset():
+    figure = page.plot(lambda ax: ax.plot([-0.3, 0.3], [5e6, 5e6 + 4]), "")
+    labels = set(Read(figure).pictures[0])
+    assert {"−0.2", "0", "5,000,000", "5,000,004"} <= labels
+    assert not any("e" in label for label in labels)
+
+
+def test_dates_keep_their_own_ticks():
+    days = pd.date_range("2020-01-01", periods=3, freq="400D")
+    figure = page.plot(lambda ax: axes_or_new(ax).plot(days, [1, 2, 3]), "")
+    assert "2021-01" in Read(figure).pictures[0]
 
 
 def test_a_section_with_nothing_in_it_is_left_out():
