@@ -1,12 +1,14 @@
 """The model file: safetensors arrays, with a JSON description in the metadata.
 
 The description is data only. It can name the kinds of stage in `KINDS` and the static types in
-`STATIC_TYPES`, and nothing else, so loading a file runs no code that the file brought.
+`STATIC_TYPES`, and nothing else, so loading a file runs no code that the file brought. Its
+"checksum" covers the rest of it and the arrays. Files without one are taken on trust.
 
 A `Model` is stored by `write` and `read`. Anything else has a "kind" in its description, and is
 stored by `write_kind` and opened by `actlab.loading`.
 """
 
+import hashlib
 import json
 import os
 import uuid
@@ -176,8 +178,20 @@ def write_atomically(path: PathLike, content: bytes) -> None:
 
 
 def _write(path: PathLike, description: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
-    metadata = {METADATA_KEY: json.dumps({"format": FORMAT} | description)}
-    write_atomically(path, safetensors.numpy.save(arrays, metadata))
+    description = json.loads(json.dumps({"format": FORMAT} | description))  # as it will be read
+    text = json.dumps(description | {"checksum": _checksum(description, arrays)})
+    write_atomically(path, safetensors.numpy.save(arrays, {METADATA_KEY: text}))
+
+
+def _checksum(description: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> str:
+    """The SHA-256 of a description, and of each array's name, type, shape and values."""
+    digest = hashlib.sha256(json.dumps(description, sort_keys=True).encode())
+    for key in sorted(arrays):
+        array = arrays[key]
+        digest.update(json.dumps([key, array.dtype.name, array.shape]).encode())
+        # A file's numbers are little-endian, whatever they were in memory.
+        digest.update((array.byteswap() if array.dtype.str[0] == ">" else array).tobytes())
+    return digest.hexdigest()
 
 
 def _describe_parts(parts: Parts, arrays: dict[str, np.ndarray]) -> dict[str, Any]:
@@ -234,7 +248,7 @@ class _Restorer:
 
 
 def _open(path: Path) -> Opened:
-    """The description and arrays of a file, once it has proved to be of a known format."""
+    """The description and arrays of a file, once it has proved whole and of a known format."""
     advice = "Name a file written by Model.save, such as a sweep's model.safetensors."
     if not path.is_file():
         raise ValueError(f"There is no model file at {path}. {advice}")
@@ -249,11 +263,19 @@ def _open(path: Path) -> Opened:
                     f"{path} has format {description['format']}, and this actlab reads up to "
                     f"format {FORMAT}. Upgrade actlab."
                 )
-            return Opened(description, {key: file.get_tensor(key) for key in file.offset_keys()})
+            arrays = {key: file.get_tensor(key) for key in file.offset_keys()}
     except (SafetensorError, OSError) as error:
         raise ValueError(
             f"{path} is not a model file, or is cut short or unreadable ({error}). {advice}"
         ) from error
+    if "checksum" in description:
+        recorded = description.pop("checksum")
+        if recorded != _checksum(description, arrays):
+            raise ValueError(
+                f"{path} is a damaged model file: it has changed since it was saved, and no "
+                "longer matches its checksum. Copy it or save it again."
+            )
+    return Opened(description, arrays)
 
 
 def _check_shapes(parts: Parts) -> None:

@@ -1,3 +1,4 @@
+import contextlib
 import dataclasses
 import json
 import pickle
@@ -5,10 +6,13 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
@@ -52,7 +56,10 @@ def description(path):
 
 
 def rewrite(path, **changes):
-    save_file(load_file(path), path, {"actlab": json.dumps(description(path) | changes)})
+    """Change the description, and drop the checksum, as in a file of release 0.3.0."""
+    content = description(path) | changes
+    del content["checksum"]
+    save_file(load_file(path), path, {"actlab": json.dumps(content)})
 
 
 @pytest.mark.parametrize("y", [numbers(), numbers(targets=2), labels(), np.arange(60) % 2 == 0])
@@ -141,6 +148,41 @@ def test_truncated_foreign_and_missing_files_are_refused(saved):
         load(saved)
     with pytest.raises(ValueError, match="no model file"):
         load(saved.parent)
+
+
+def test_a_file_without_a_checksum_opens(saved):
+    rewrite(saved)
+    assert_array_equal(load(saved).predict(X), MODEL.predict(X))
+
+
+@given(st.floats(0, 1, exclude_max=True), st.integers(0, 7))
+def test_one_flipped_bit_anywhere_is_refused_or_harmless(tmp_path_factory, place, bit):
+    MODEL.save(path := tmp_path_factory.mktemp("flipped") / "model")
+    content = bytearray(path.read_bytes())
+    content[int(place * len(content))] ^= 1 << bit
+    path.write_bytes(content)
+    with contextlib.suppress(ValueError):
+        loaded = load(path)
+        assert (loaded.schema, loaded.info) == (MODEL.schema, MODEL.info)
+        for part in (lambda m: m.stages, lambda m: vars(m.domain), lambda m: m.residuals):
+            jax.tree.map(assert_array_equal, part(loaded), part(MODEL))
+
+
+def test_changed_arrays_or_names_fail_the_checksum_in_every_kind(saved, other_kind):
+    for path in (saved, other_kind[0]):
+        whole = path.read_bytes()
+        start = 8 + int.from_bytes(whole[:8], "little")
+        zeroed = whole[:start] + bytes(16) + whole[start + 16 :]
+        for content in (zeroed, whole.replace(b"green", b"brown")):
+            path.write_bytes(content)
+            with pytest.raises(ValueError, match=r"damaged.*checksum"):
+                loading.load(path)
+
+
+def test_the_checksum_suits_any_byte_order_and_any_keys(other_kind):
+    table = pd.DataFrame({1: [np.nan, np.inf], "é": [-0.0, 1e-320]})
+    file.write_kind(other_kind[0], "other", {"weights": np.arange(3, dtype=">f8"), 2: table})
+    assert_array_equal(loading.load(other_kind[0])["weights"], [0, 1, 2])
 
 
 def test_a_failed_save_spares_the_old_file(saved, monkeypatch):
