@@ -1,4 +1,7 @@
+import pickle
+
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.io import loadmat, savemat
 from scipy.special import expit, softmax
@@ -77,6 +80,55 @@ def test_an_import_without_rows_can_be_exported(to, tmp_path):
     network = MLPRegressor(**BRIEFLY).fit(X, numbers())
     actual = RUNNERS[to](from_sklearn(network), X[:5], tmp_path)
     np.testing.assert_allclose(actual[:, 0], network.predict(X[:5]), rtol=1e-6)
+
+
+def mixtures(rows=200, parts=3):
+    fractions = np.random.default_rng(0).dirichlet(np.ones(parts), rows)
+    return fractions, fractions @ np.arange(parts)
+
+
+def whitening_rounding(x, y, *before):
+    """A pipeline whose last component has a variance of exactly 0, as it has by chance."""
+    pipeline = make_pipeline(*before, PCA(whiten=True), MLPRegressor(**BRIEFLY)).fit(x, y)
+    pipeline[-2].explained_variance_[-1] = 0
+    return pipeline
+
+
+def test_whitening_a_component_without_variance_gives_the_pipelines_predictions():
+    x, y = mixtures()
+    pipeline = whitening_rounding(x, y)
+    off_the_plane = x + 0.01  # where the last score is more than rounding
+    actual = from_sklearn(pipeline).predict(off_the_plane)
+    np.testing.assert_allclose(actual, pipeline.predict(off_the_plane), rtol=1e-9)
+
+    pipeline[-1].coefs_[0][-1] *= 1e-6  # as in a network that has learnt to ignore it
+    model = from_sklearn(pipeline, x)
+    np.testing.assert_allclose(model.predict(x), pipeline.predict(x), atol=1e-4)
+    assert "PCA(2, whiten=True)" in model.info["notices"][0]
+
+
+def test_a_pipeline_that_predicts_from_rounding_errors_is_refused():
+    x, y = mixtures(parts=8)
+    pipeline = whitening_rounding(x, y, StandardScaler())
+    pipeline[-1].coefs_[0][:-1] = 0
+    pipeline[-1].activation = "tanh"
+    with pytest.raises(ValueError, match=r"cannot be reproduced.*PCA\(7, whiten=True\)"):
+        from_sklearn(pipeline, x)
+
+
+@pytest.mark.filterwarnings("ignore:Skipping features without any observed values")
+@pytest.mark.parametrize("keeps_empty", [False, True])
+@pytest.mark.parametrize(
+    "step",
+    [StandardScaler(), MinMaxScaler(), RobustScaler(), MaxAbsScaler(), PCA(), PCA(3, whiten=True)],
+)
+def test_constant_empty_and_repeated_columns_predict_the_same(step, keeps_empty):
+    odd = X.assign(zero=0.0, constant=14.62, empty=np.nan, again=X["a"])
+    imputer = SimpleImputer(keep_empty_features=keeps_empty)
+    pipeline = make_pipeline(imputer, step, MLPRegressor(**BRIEFLY)).fit(odd, numbers())
+    model = from_sklearn(pickle.loads(pickle.dumps(pipeline)), odd)
+    rows = pd.concat([odd, odd.fillna(2.0) + 1])
+    np.testing.assert_allclose(model.predict(rows), pipeline.predict(rows), atol=1e-9)
 
 
 def test_what_cannot_be_imported_is_named():

@@ -47,6 +47,7 @@ def assemble(
     description: str,
     X: Any,
     ranges: np.ndarray | None = None,
+    notices: Sequence[str] = (),
 ) -> Model:
     """Finish stages that end in the targets, or in the scores of the classes.
 
@@ -71,7 +72,7 @@ def assemble(
         target = Target("classification", ("y",), classes)
         ending = (*both_scores, Mean(), Softmax(np.array(1.0)))
     info = {"kind": "network", "description": description, "members": 1}
-    notices = [_WITHOUT_ROWS] if X is None else []
+    notices = [*notices, _WITHOUT_ROWS] if X is None else notices
     return Model(schema, target, (*stages, *ending), domain, None, info | {"notices": notices})
 
 

@@ -4,12 +4,17 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 
 from actlab.models.importing.assembly import assemble, layer, numeric_schema
 from actlab.models.model import Model
-from actlab.stages import Affine, Dense, Impute, Stage
+from actlab.stages import Affine, Chain, Dense, Impute, Stage
 
 _SCALERS = ("StandardScaler", "MinMaxScaler", "RobustScaler", "MaxAbsScaler")
+_ROUNDINGS = 100  # a component that spreads over fewer rounding errors than this is nothing else
+# Of the predictions' spread. A pipeline that whitens rounding errors differs from itself by a few
+# hundredths, according to how many rows it is given at once.
+_MOST_DISAGREEMENT = 0.05
 
 
 def from_sklearn(estimator: Any, X: Any = None) -> Model:
@@ -44,7 +49,15 @@ def from_sklearn(estimator: Any, X: Any = None) -> Model:
         raise ValueError("Only a classifier that picks one of two or more classes can be imported.")
 
     steps = [step for step in steps if step not in (None, "passthrough")]
-    stages = [_preprocessing(step, is_first=step is steps[0]) for step in steps]
+    first: Any = [*steps, network][0]
+    stages: list[Stage] = []
+    kept = np.ones(first.n_features_in_, bool)
+    if _is_imputer(first):
+        fill = np.asarray(steps.pop(0).statistics_, float)
+        kept = ~np.isnan(fill)  # it drops the columns that were empty
+        stages.append(Impute(fill[kept]))
+    for step in steps:
+        stages += _preprocessing(step)
     last = jnp.exp if network.out_activation_ == "exp" else "linear"  # Poisson loss has exp
     functions = [*[network.activation] * (len(network.coefs_) - 1), last]
     for weights, bias, function in zip(network.coefs_, network.intercepts_, functions, strict=True):
@@ -53,24 +66,61 @@ def from_sklearn(estimator: Any, X: Any = None) -> Model:
         centre, scale, offset = vars(_scaling(estimator.transformer_)).values()
         stages.append(Affine(offset, 1 / scale, centre))
 
-    first: Any = [*steps, network][0]
     names = getattr(first, "feature_names_in_", getattr(X, "columns", None))
     sizes = "x".join(str(len(bias)) for bias in network.intercepts_[:-1]) or "no"
     description = f"scikit-learn's network of {sizes} {network.activation} units"
-    schema = numeric_schema(names, first.n_features_in_)
-    return assemble(schema, tuple(stages), outputs, classes, description, X)
+    schema = numeric_schema(names, first.n_features_in_, kept)
+    notices = [notice for step in steps for notice in _rounding_notices(step)]
+    model = assemble(schema, tuple(stages), outputs, classes, description, X, notices=notices)
+    if notices and X is not None and not _agrees(model, estimator, X):
+        raise ValueError(f"This pipeline cannot be reproduced. {notices[0]}")
+    return model
 
 
-def _preprocessing(step: Any, is_first: bool) -> Stage:
-    match type(step).__name__:
-        case "SimpleImputer" if is_first and not step.add_indicator:
-            fill = np.asarray(step.statistics_, float)
-            if step.missing_values is np.nan and not np.isnan(fill).any():
-                return Impute(fill)
-        case "PCA":
-            axes = step.components_.T / (np.sqrt(step.explained_variance_) if step.whiten else 1.0)
-            return Dense(axes.astype(float), -step.mean_.astype(float) @ axes)
-    return _scaling(step)
+def _is_imputer(step: Any) -> bool:
+    if type(step).__name__ != "SimpleImputer":
+        return False
+    return bool(pd.isna(step.missing_values)) and not step.add_indicator
+
+
+def _preprocessing(step: Any) -> Chain:
+    if type(step).__name__ != "PCA":
+        return (_scaling(step),)
+    # In scikit-learn's order, since whitening can magnify the rounding of any other.
+    axes = step.components_.T.astype(float)
+    centre, zero = (step.mean_[None] @ axes)[0], np.zeros(axes.shape[1])
+    return Dense(axes, zero), Affine(centre, 1 / (zero + _divisors(step)), zero)
+
+
+def _divisors(pca: Any) -> np.ndarray:
+    """What scikit-learn divides each score by, which is never 0."""
+    deviations = np.sqrt(pca.explained_variance_)
+    return np.maximum(deviations, np.finfo(deviations.dtype).eps) if pca.whiten else np.ones(1)
+
+
+def _rounding_notices(step: Any) -> list[str]:
+    """Point out a PCA that whitens directions in which the rows do not vary."""
+    if type(step).__name__ != "PCA" or not step.whiten:
+        return []
+    divisors = _divisors(step)
+    rounding = np.finfo(divisors.dtype).eps * max(divisors.max(), np.abs(step.mean_).max())
+    rank = int(np.sum(divisors > _ROUNDINGS * rounding))
+    if rank in (0, len(divisors)):
+        return []
+    return [
+        f"The rows vary along only {rank} of the {len(divisors)} components that the pipeline's "
+        "PCA whitens, as when fractions add up to 1, so its predictions depend on rounding "
+        f"errors. Fit it again with PCA({rank}, whiten=True)."
+    ]
+
+
+def _agrees(model: Model, estimator: Any, X: Any) -> bool:
+    method = "predict" if model.classes is None else "predict_proba"
+    own, theirs = (
+        np.reshape(getattr(each, method)(X), (len(X), -1)) for each in (model, estimator)
+    )
+    error = np.sqrt(np.mean((own - theirs) ** 2, axis=0))
+    return bool(np.all(error <= _MOST_DISAGREEMENT * theirs.std(axis=0)))
 
 
 def _scaling(step: Any) -> Affine:
@@ -78,7 +128,7 @@ def _scaling(step: Any) -> Affine:
     if name not in _SCALERS or getattr(step, "clip", False):
         raise ValueError(
             f"The step {step!r} cannot be imported. Those that can are {', '.join(_SCALERS)} "
-            "without clip, PCA, and a leading SimpleImputer that fills every column's NaN."
+            "without clip, PCA, and a leading SimpleImputer of NaN without add_indicator."
         )
     zero = np.zeros(step.n_features_in_)
     if name == "MinMaxScaler":
