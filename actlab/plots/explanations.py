@@ -67,7 +67,7 @@ def plot_profiles(
     given = None if axes is None else list(np.ravel(np.array(axes, dtype=object)))
     table = model.profiles(X, inputs=inputs)
     if inputs is None:
-        table = strongest(table, len(given) if given else MOST_PANELS)
+        table = strongest(table, len(given) if given else MOST_PANELS, model.classes is None)
     count = len(set(table["input"]))
     if given is not None and len(given) < count:
         raise ValueError(f"{count} profiles need as many axes, but axes has {len(given)}.")
@@ -103,11 +103,15 @@ def swings(profiles: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(curves.agg(np.ptp).unstack(sort=False))
 
 
-def strongest(profiles: pd.DataFrame, count: int) -> pd.DataFrame:
-    """The profiles that move some output the most, relative to that output's largest swing."""
+def strongest(profiles: pd.DataFrame, count: int, have_units: bool) -> pd.DataFrame:
+    """The profiles that move some output the most.
+
+    Outputs that have units of their own are each measured against their largest swing.
+    """
     moved = swings(profiles)
-    relative = (moved * reciprocal(moved.max().to_numpy())).max(axis=1)
-    return profiles.loc[profiles["input"].isin(list(relative.nlargest(count).index))]
+    if have_units:
+        moved = moved * reciprocal(moved.max().to_numpy())
+    return profiles.loc[profiles["input"].isin(list(moved.max(axis=1).nlargest(count).index))]
 
 
 def draw_effects(table: pd.DataFrame, label: str, ax: Axes | None) -> Axes:

@@ -130,7 +130,11 @@ def plot_network_diagram(model: Model, *, member: int = 0, ax: Axes | None = Non
         raise ValueError(f"member is {member}, but must be from 0 to {len(members) - 1}.")
     network = members[member]
     weights = [layer.weights for layer in network.layers]
-    shown = [_largest(each) for each in (*weights, weights[-1].T)]
+    leaving, arriving = weights[0], weights[-1]
+    if network.shortcut is not None:
+        leaving = np.hstack([leaving, network.shortcut])
+        arriving = np.vstack([arriving, network.shortcut])
+    shown = [_largest(each) for each in (leaving, *weights[1:], arriving.T)]
     tallest, last = max(map(len, shown)), len(weights)
     heights = [(0.5 - (np.arange(len(units)) + 0.5) / len(units)) * tallest for units in shown]
     ax = axes_or_new(ax, (4 + 2.3 * last, 2 + 0.48 * max(tallest, 7)))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
@@ -17,6 +18,7 @@ from actlab.reports.page import Block
 
 MOST_ROWS = 100
 _MOST_BARS = 15
+_MOST_PROFILES = 200  # each predicts thousands of rows, so a very wide table cannot have them all
 _MOST_PANELS = 6
 _MOST_CLASSES = 7  # as many as there are line styles
 _POINTS = 21
@@ -30,15 +32,14 @@ def effects_section(model: Model, X: Any) -> Block:
         "These describe the model, not causes: correlated inputs can stand in for each other. "
         "Any shading is the spread between the committee's members."
     )
-    if len(names) <= explanations.MOST_BARS:
-        chosen, selection = names, ""
-    elif explanations.wavelengths(names):
+    if len(names) > explanations.MOST_BARS and explanations.wavelengths(names):
         intro = f"The slope of the prediction along each input, with the others {where}."
         slopes = _by_target(model, model.sensitivities(X, scaled=True))
         return page.section("Input effects", intro, *map(_spectrum, slopes), caution)
-    else:
-        chosen = _steepest(model, X)
-        selection = f" Only the {len(chosen)} steepest of {len(names):,} inputs are shown."
+    chosen, selection = names, ""
+    if len(names) > _MOST_PROFILES:
+        chosen = _shortlist(model, X)
+        selection = f" Of {len(names):,} inputs, the {len(chosen)} steepest were tried."
     profiles = model.profiles(X, inputs=chosen, points=_POINTS)
     intro = f"One input at a time crosses its range, with the others {where}.{selection}"
     rows = [_profiles(label, table) for label, table in _by_target(model, profiles)]
@@ -59,13 +60,17 @@ def _by_target(model: Model, table: pd.DataFrame) -> list[tuple[str, pd.DataFram
     return [(label, table.loc[table["output"].isin(classes[:_MOST_CLASSES])])]
 
 
-def _steepest(model: Model, X: Any) -> list[str]:
-    """The inputs with the largest slope on any output, relative to that output's largest."""
-    slopes = model.sensitivities(X, scaled=True)
-    relative = slopes["rms"] / slopes.groupby("output")["rms"].transform("max")
+def _shortlist(model: Model, X: Any) -> list[str]:
+    """The inputs whose slope times range is largest, relative to each output's largest."""
+    slopes, effects = model.sensitivities(X), terms(model)
+    ranges = np.ptp(model.domain.quantiles, axis=0)
+    lengths = {name: ranges[at] if isinstance(at, int) else 1.0 for name, at in effects.items()}
+    moves = slopes["rms"] * [lengths[name] for name in slopes["input"]]
+    relative = moves / moves.groupby(slopes["output"]).transform("max")
     ranked = slopes["input"].iloc[relative.fillna(0).to_numpy().argsort()[::-1]]
-    columns = {name: at if isinstance(at, int) else at.column for name, at in terms(model).items()}
-    return list(dict.fromkeys(model.schema.names[columns[name]] for name in ranked))[:_MOST_BARS]
+    columns = {name: at if isinstance(at, int) else at.column for name, at in effects.items()}
+    names = dict.fromkeys(model.schema.names[columns[name]] for name in ranked)
+    return list(names)[:_MOST_PROFILES]
 
 
 def _spectrum(slopes: tuple[str, pd.DataFrame]) -> Block:
@@ -84,7 +89,8 @@ def _profiles(label: str, table: pd.DataFrame) -> Block:
     columns = 1 if len(leading) == 1 else 2
     panels = -(-len(leading) // columns), columns
     size = (4.8, max(3.0, 1.6 * panels[0]))
-    bars = f"How far each input moves the predicted {label}."
+    bars = f"How far each input moves the predicted {label}"
+    bars += f", for the {_MOST_BARS} largest of {len(swings)}." if len(swings) > _MOST_BARS else "."
     return page.row(
         page.plot(partial(_draw_swings, swings.head(_MOST_BARS), label), bars, size=size)
         if len(swings) > 1

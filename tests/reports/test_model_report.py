@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from actlab.reports import effects
+
 from ..models import builders
 from .reading import Read, written
 
@@ -32,13 +34,21 @@ def test_spectra_get_a_curve_and_their_steps_in_words(tmp_path):
     assert not report.values("90 % interval")
 
 
-def test_a_wide_table_shows_the_inputs_that_matter(tmp_path):
+@pytest.mark.parametrize("most_profiles", [200, 20])
+def test_a_wide_table_shows_the_inputs_that_move_the_prediction_furthest(
+    tmp_path, monkeypatch, most_profiles
+):
+    monkeypatch.setattr(effects, "_MOST_PROFILES", most_profiles)
     names = [f"{a}{b}" for a in "abcdef" for b in "uvwxyz"]
-    X = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 36)), columns=names)
-    model = builders.build(X, builders.labels(classes=2), activation="linear")
+    random = np.random.default_rng(0)
+    # Long tails span many standard deviations, and two values only two.
+    columns = np.c_[random.lognormal(size=(60, 18)), random.integers(2, size=(60, 18))]
+    X = pd.DataFrame(columns, columns=names)
+    model = builders.build(X, builders.numbers(), activation="linear")
+    ends = [pd.DataFrame([X.mean()] * 2).assign(**{n: [X[n].min(), X[n].max()]}) for n in names]
+    moves = pd.Series([np.ptp(model.predict(rows)) for rows in ends], names)
     bars = [text for text in written(model, tmp_path).pictures[0] if text in names]
-    assert len(bars) == 15
-    assert bars[0] in model.sensitivities(scaled=True).nlargest(6, "rms")["input"].tolist()
+    assert bars == moves.nlargest(15).index.tolist()
 
 
 def test_a_notebook_shows_a_model_and_its_figures():
