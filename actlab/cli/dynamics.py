@@ -18,7 +18,7 @@ from actlab.cli.values import option
 if TYPE_CHECKING:
     import pandas as pd
 
-Time = Annotated[str | None, option("COLUMN", "Times or dates, which reveal missing rows.")]
+Time = Annotated[str | None, option("COLUMN", "Times or dates, if not found unaided; or none.")]
 Record = Annotated[str | None, option("COLUMN", "Tells separate recordings apart.")]
 
 _FILES = ("model.safetensors", "report.html", "summary.csv", "runs.parquet")
@@ -67,6 +67,7 @@ def identify(
 
     from actlab import dynamics
     from actlab.data.phrases import listed
+    from actlab.dynamics.calls import describe_test, unbroken
 
     table = read_file(data, reading)
     if not outputs:
@@ -89,12 +90,13 @@ def identify(
     except ValueError as error:
         raise ValueError(str(error).replace('gaps="split"', "--gaps split")) from None
     typer.echo(model)
+    if time is None and (clock := model.signals.clock) and clock.name:
+        typer.echo(f"\nThe times are from the column {clock.name!r}, with a step of {clock}.")
     if out is not None:
         _write(model, out)
     if unseen is not None:
-        typer.echo(
-            f"\nOn {test}:\n{model.evaluate(*unseen).to_string(float_format='{:.4g}'.format)}"
-        )
+        unseen = unbroken(model, *unseen) if gaps == "split" else unseen
+        typer.echo(f"\nOn {test}:\n{describe_test(model, *unseen)}")
     if out is None:
         typer.echo("\nAdd --out DIR to save the model, the tables and the report.")
         return

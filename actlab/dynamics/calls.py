@@ -1,12 +1,15 @@
 """The methods of `DynamicModel` that take a user's records: check, compute, return in units."""
 
+import warnings
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from actlab.data.columns import locate_columns
-from actlab.data.phrases import counted
+from actlab.data.phrases import counted, written
+from actlab.dynamics.clock import check_in_step, shared_clock
+from actlab.dynamics.domain import ExtrapolationWarning, outside_range, range_notice, warn_of_range
 from actlab.dynamics.findings import TITLES
 from actlab.dynamics.prediction import DivergenceError, ahead, free_runs, without_runaways
 from actlab.dynamics.records import signals
@@ -33,6 +36,10 @@ def simulate(
             else "This model has no inputs. Give the length of the run: simulate(y0=y, steps=100)."
         )
     length = 0 if steps is None else whole_number(steps, "steps", most=_MOST_STEPS)
+    u, y0 = known.timed(u), known.timed(y0)
+    if isinstance(u, pd.Series | pd.DataFrame) and isinstance(y0, pd.Series | pd.DataFrame):
+        check_in_step(u.iloc[: len(y0)], y0, ("u", "y0"))
+    known.check_rate(shared_clock(u, y0)[0])
     inputs = signals(u, known.u.schema, "u", length)
     is_given = y0 is not None and np.size(y0) > 0
     first = signals(y0, known.y.schema, "y0") if is_given else np.zeros((0, len(model.outputs)))
@@ -49,12 +56,19 @@ def simulate(
             f"The run has {counted(len(inputs), 'sample')} and y0 has {len(first):,}. The run "
             "starts with y0, so u (or steps) must cover those samples and the ones to simulate."
         )
-    inputs = known.u.standardised(inputs)
-    runs = free_runs(model.members, inputs, known.y.standardised(first))
-    runs = without_runaways(runs, inputs, len(first), known)
+    scaled = known.u.standardised(inputs)
+    runs = free_runs(model.members, scaled, known.y.standardised(first))
+    runs = without_runaways(runs, scaled, len(first), known)
+    warn_of_range(inputs, known.u)
     outputs = known.y.in_units(runs.mean(axis=0) if averaged else runs)
     outputs[..., : len(first), :] = first  # exactly, whatever scaling has rounded
     return known.shaped(outputs)
+
+
+def outside_domain(model: "DynamicModel", u: Any) -> np.ndarray:
+    """See `DynamicModel.outside_domain`."""
+    inputs = signals(u, model.signals.u.schema, "u", allow_gaps=True)
+    return outside_range(inputs, model.signals.u).any(axis=1)
 
 
 def predict_ahead(model: "DynamicModel", u: Any, y: Any, steps: int) -> np.ndarray:
@@ -63,7 +77,8 @@ def predict_ahead(model: "DynamicModel", u: Any, y: Any, steps: int) -> np.ndarr
     record, *others = _records(model, u, y, model.memory + steps)
     if others:
         raise ValueError("Predict one record at a time.")
-    outputs = ahead(model.members, record, steps)
+    warn_of_range(record.u, model.signals.u)
+    outputs = ahead(model.members, model.signals.standardised(record), steps)
     return model.signals.shaped(model.signals.y.in_units(outputs))
 
 
@@ -76,7 +91,8 @@ def usual_start(model: "DynamicModel", samples: int) -> int:
 def evaluate(model: "DynamicModel", u: Any, y: Any, steps: int, start: int | None) -> pd.DataFrame:
     """See `DynamicModel.evaluate`."""
     steps, least = whole_number(steps, "steps"), usual_start(model, 0)
-    records = _records(model, u, y, least + 1)
+    given = _records(model, u, y, least + 1)
+    records = [model.signals.standardised(each) for each in given]
     shortest = min(len(record.y) for record in records)
     start = usual_start(model, shortest) if start is None else start
     start = whole_number(start, "start", least, shortest - 1)
@@ -94,13 +110,28 @@ def evaluate(model: "DynamicModel", u: Any, y: Any, steps: int, start: int | Non
         for each in filter(None, (model, model.baseline))
         for name, steps in horizons.items()
     }
+    warn_of_range(np.concatenate([each.u for each in given]), model.signals.u)
     index = pd.MultiIndex.from_tuples(list(rows), names=["model", "error"])
     return pd.DataFrame(list(rows.values()), index, list(model.outputs))
 
 
+def errors_and_notice(model: "DynamicModel", u: Any, y: Any) -> tuple[pd.DataFrame, str | None]:
+    """Return `evaluate`'s table, and as a sentence what it would warn of."""
+    with warnings.catch_warnings(action="ignore", category=ExtrapolationWarning):
+        errors = model.evaluate(u, y)
+    inputs = np.concatenate([each.u for each in model.signals.read(u, y)])
+    return errors, range_notice(inputs, model.signals.u)
+
+
+def describe_test(model: "DynamicModel", u: Any, y: Any) -> str:
+    """Return the errors on a test record as text."""
+    errors, notice = errors_and_notice(model, u, y)
+    return "\n".join(filter(None, [errors.to_string(float_format=written), notice]))
+
+
 def beside_measured(model: "DynamicModel", u: Any, y: Any) -> np.ndarray:
     """Return `(series, samples, outputs)`: the first record, its free run, and that of ARX."""
-    record = _records(model, u, y, usual_start(model, 0) + 1)[0]
+    record = model.signals.standardised(_records(model, u, y, usual_start(model, 0) + 1)[0])
     start = usual_start(model, len(record.y))
     runs = [_predicted(each, record, None, start) for each in (model, model.baseline) if each]
     return model.signals.y.in_units(np.stack([record.y, *runs]))
@@ -120,7 +151,7 @@ def residual_correlations(model: "DynamicModel", u: Any, y: Any, lags: int) -> p
     """See `DynamicModel.residual_correlations`."""
     pieces = [
         Record(each.u[model.memory :], (each.y - ahead(model.members, each, 1))[model.memory :])
-        for each in _records(model, u, y, model.memory + 2)
+        for each in map(model.signals.standardised, _records(model, u, y, model.memory + 2))
     ]
     return correlations(pieces, model.signals, whole_number(lags, "lags"))
 
@@ -151,6 +182,15 @@ def operating_point(model: "DynamicModel", at: Any) -> np.ndarray:
     if len(rows) != 1:
         raise ValueError(f"at must hold one value for each input, but it has {len(rows)} rows.")
     return model.signals.u.standardised(rows[0])
+
+
+def unbroken(model: "DynamicModel", u: Any, y: Any) -> tuple[Any, Any]:
+    """Return the u and y of the pieces between a record's gaps that are long enough to score."""
+    least = usual_start(model, 0)
+    pieces = [each for each in model.signals.read(u, y, split=True) if len(each.y) > least]
+    if not pieces:
+        raise ValueError(f"No stretch between the record's gaps has over {max(least, 16)} samples.")
+    return [each.u for each in pieces] if model.inputs else None, [each.y for each in pieces]
 
 
 def _records(model: "DynamicModel", u: Any, y: Any, needed: int) -> list[Record]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from actlab.data.phrases import counted
+from actlab.data.phrases import counted, written
 from actlab.dynamics import calls
 from actlab.dynamics.curves import curve_table
 from actlab.dynamics.findings import TITLES, Findings
@@ -81,6 +81,10 @@ class DynamicModel:
 
         Raises:
             DivergenceError: The run left every plausible range. It is a ValueError.
+            ValueError: The times of u show another rate than the model's, or a gap.
+
+        Warns:
+            UserWarning: Some inputs are outside the training range. See `outside_domain`.
         """
         return calls.simulate(self, u, y0, steps, averaged=True)
 
@@ -89,6 +93,10 @@ class DynamicModel:
     ) -> np.ndarray:
         """Return each member's free run, on a new first axis. Where they part, trust none."""
         return calls.simulate(self, u, y0, steps, averaged=False)
+
+    def outside_domain(self, u: Any) -> np.ndarray:
+        """Flag each sample at which an input passes its training range by over a tenth of it."""
+        return calls.outside_domain(self, u)
 
     def predict_one_step(self, u: Any, y: Any) -> np.ndarray:
         """Predict each y[t] from the measurements up to t − 1. The first `memory` are NaN."""
@@ -196,7 +204,5 @@ class DynamicModel:
 
     def __str__(self) -> str:
         lines = [f"{self.title}, with {counted(len(self.members), 'member')}.", str(self.verdict)]
-        shown = self.findings.leaders.to_string(
-            index=False, na_rep="", float_format="{:.4g}".format
-        )
+        shown = self.findings.leaders.to_string(index=False, na_rep="", float_format=written)
         return "\n".join([*lines, *self.findings.notices, "", shown])

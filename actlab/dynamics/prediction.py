@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from actlab.data.phrases import written
 from actlab.dynamics.segments import Record, Span, cut, predictions
 from actlab.dynamics.signals import Signals
 from actlab.dynamics.timeline import Member
@@ -74,8 +75,8 @@ def without_runaways(runs: np.ndarray, u: np.ndarray, start: int, signals: Signa
         at = int(beyond.argmax())
         cause = (
             f"The input {signals.u.names[at]!r} has left the range of the training records, "
-            f"{signals.u.low[at]:.4g} to {signals.u.high[at]:.4g}. Stay within it, or identify "
-            "the model from a record that covers it."
+            f"{written(signals.u.low[at])} to {written(signals.u.high[at])}. Stay within it, or "
+            "identify the model from a record that covers it."
         )
     if diverged.mean() >= 0.5:
         raise DivergenceError(f"The simulation diverged at sample {first:,}. {cause}")

@@ -1,17 +1,17 @@
 """From a user's tables to unbroken, evenly sampled records."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from actlab.data import Schema, cells, select_columns
+from actlab.data import Schema
 from actlab.data.columns import as_table, column_names, refuse_duplicates
 from actlab.data.phrases import counted, listed
+from actlab.dynamics.clock import Clock, check_in_step, read_clock, shared_clock
+from actlab.dynamics.logs import stretches
 from actlab.dynamics.segments import Record
 
-_UNEVEN = 0.4  # the share by which a time step may differ from the usual one
 _SHORTEST_PIECE = 0.05  # of the longest, when a record is split at its gaps
 
 
@@ -22,60 +22,8 @@ class Recordings(NamedTuple):
     inputs: Schema
     outputs: Schema
     is_flat: bool  # whether y had one axis
-    sample_time: float
+    clock: Clock
     notices: list[str]
-
-
-def from_table(
-    table: pd.DataFrame,
-    inputs: str | Sequence[str] | None,
-    outputs: str | Sequence[str],
-    *,
-    time: str | None = None,
-    record: str | None = None,
-) -> tuple[Any, Any]:
-    """Return the `u` and `y` of `identify` from a table's columns.
-
-    Args:
-        inputs: None for a time series.
-        time: A column of times or dates, which gives the sample time and reveals missing rows.
-        record: A column whose value tells separate recordings apart.
-    """
-    u_names = select_columns(table, inputs, "inputs") if inputs else []
-    y_names = select_columns(table, outputs, "outputs")
-    if both := [name for name in u_names if name in y_names]:
-        raise ValueError(f"{listed(both)} is both an input and an output. Choose one role for it.")
-    tables = [part for _, part in split_table(table, time, record)]
-    u = [each[u_names] for each in tables] if u_names else None
-    return u, [each[y_names[0] if len(y_names) == 1 else y_names] for each in tables]
-
-
-def split_table(
-    table: pd.DataFrame, time: str | None, record: str | None
-) -> list[tuple[np.ndarray, pd.DataFrame]]:
-    """Return the positions and the rows, indexed by `time`, of each value of `record`."""
-    if time is not None:
-        table = table.set_axis(_times(table.loc[:, select_columns(table, time, "time")[0]]))
-    if record is None:
-        return [(np.arange(len(table)), table)]
-    labels = table.loc[:, select_columns(table, record, "record")[0]]
-    if (blank := cells.is_blank(labels)).any():
-        raise ValueError(f"{cells.describe_cell(labels, blank, 'record')} so it is in no record.")
-    rows = table.groupby(labels.factorize()[0]).indices.values()
-    return [(np.asarray(each), table.iloc[each]) for each in rows]
-
-
-def _times(column: pd.Series) -> pd.Index:
-    if column.dtype.kind in "mM":
-        return pd.Index(column)
-    values, is_text = cells.parse_numbers(column)
-    times = pd.to_datetime(column, errors="coerce", format="ISO8601") if is_text.any() else values
-    if (unknown := np.asarray(pd.isna(times))).any():
-        raise ValueError(
-            f"{cells.describe_cell(column, unknown, 'time')} which is neither a number nor a date "
-            "such as 2025-03-01 14:00."
-        )
-    return pd.Index(times, name=column.name)
 
 
 def read_records(u: Any, y: Any, gaps: str = "refuse") -> Recordings:
@@ -86,21 +34,15 @@ def read_records(u: Any, y: Any, gaps: str = "refuse") -> Recordings:
     inputs, outputs = _schema(pairs[0][0], "u"), _schema(pairs[0][1], "y")
     if not outputs.names:
         raise ValueError("y has no columns. Pass the measured outputs.")
-    records, sample_times = [], []
+    records, clocks = [], []
     for number, (u, y) in enumerate(pairs):
         whose = f" of record {number}" if len(pairs) > 1 else ""
-        pieces, sample_time = read_record(u, y, inputs, outputs, whose, split=gaps == "split")
+        pieces, clock = read_record(u, y, inputs, outputs, whose, split=gaps == "split")
         records += pieces
-        sample_times.append(sample_time)
-    if max(sample_times) > (1 + _UNEVEN) * min(sample_times):
-        raise ValueError(
-            f"The records' sample times range from {min(sample_times):g} to "
-            f"{max(sample_times):g}. Resample them to one rate."
-        )
+        clocks.append(clock)
     notices = []
     if gaps == "split":
-        longest = max((len(each.y) for each in records), default=0)
-        kept = [each for each in records if len(each.y) > max(_SHORTEST_PIECE * longest, 16)]
+        kept = long_pieces(records)
         lost = sum(len(y) for _, y in pairs) - sum(len(each.y) for each in kept)
         if lost or len(kept) != len(pairs):
             notices.append(
@@ -109,7 +51,25 @@ def read_records(u: Any, y: Any, gaps: str = "refuse") -> Recordings:
             )
         records = kept
     is_flat = np.ndim(pairs[0][1]) == 1
-    return Recordings(records, inputs, outputs, is_flat, float(np.median(sample_times)), notices)
+    return Recordings(records, inputs, outputs, is_flat, _one_clock(clocks), notices)
+
+
+def long_pieces(pieces: list[Record]) -> list[Record]:
+    """Leave out the scraps between gaps."""
+    longest = max((len(each.y) for each in pieces), default=0)
+    return [each for each in pieces if len(each.y) > max(_SHORTEST_PIECE * longest, 16)]
+
+
+def _one_clock(clocks: list[Clock]) -> Clock:
+    """Return the middle one of the records' clocks, which must have one rate."""
+    timed = [each for each in clocks if each.is_timed]
+    ordered = sorted(timed or clocks, key=lambda each: each.step)
+    if not ordered[0].agrees_with(ordered[-1]):
+        raise ValueError(
+            f"The records' sample times range from {ordered[0]} to {ordered[-1]}. Resample them "
+            "to one rate."
+        )
+    return ordered[len(ordered) // 2]
 
 
 def paired(u: Any, y: Any) -> list[tuple[Any, Any]]:
@@ -138,8 +98,9 @@ def _schema(values: Any, role: str) -> Schema:
 
 def read_record(
     u: Any, y: Any, inputs: Schema, outputs: Schema, whose: str = "", split: bool = False
-) -> tuple[list[Record], float]:
-    """Return a record, or its pieces between gaps if `split`, and its sample time."""
+) -> tuple[list[Record], Clock]:
+    """Return a record, or its pieces between gaps if `split`, and its clock."""
+    check_in_step(u, y, (f"u{whose}", "y"))
     y_values = signals(y, outputs, f"y{whose}", allow_gaps=split)
     u_values = signals(u, inputs, f"u{whose}", len(y_values), allow_gaps=split)
     if len(u_values) != len(y_values):
@@ -147,11 +108,9 @@ def read_record(
             f"u{whose} has {counted(len(u_values), 'sample')} and y has {len(y_values):,}. "
             "Pass one row of each for every sampling instant."
         )
-    sample_time, jumps = _clock(y if isinstance(y, pd.Series | pd.DataFrame) else u)
-    known = np.isfinite(np.column_stack([u_values, y_values])).all(axis=1)
-    edges = np.union1d(jumps, np.flatnonzero(np.diff(known)) + 1).astype(int)
-    pieces = zip(*(np.split(each, edges) for each in (u_values, y_values, known)), strict=True)
-    return [Record(u, y) for u, y, known in pieces if known.all()], sample_time
+    clock, jumps = shared_clock(u, y)
+    is_known = np.isfinite(np.column_stack([u_values, y_values])).all(axis=1)
+    return [Record(u_values[at], y_values[at]) for at in stretches(is_known, jumps)], clock
 
 
 def signals(
@@ -174,29 +133,18 @@ def signals(
     remedy = 'Fill it, or pass the parts as separate records, as identify does with gaps="split".'
     if (missing := np.argwhere(np.isnan(x))).size:
         row, column = missing[0]
+        is_empty = row > 0 and pd.isna(labels[row]) is True  # and so has no time
+        place = f"the row after {labels[row - 1]}" if is_empty else f"row {labels[row]}"
         raise ValueError(
-            f"{role} has a gap: {schema.names[column]!r} is missing in row {labels[row]} "
+            f"{role} has a gap: {schema.names[column]!r} is missing in {place} "
             f"({counted(len(missing), 'missing value')} in all), and lags cannot reach across it. "
             + remedy
         )
-    step, jumps = _clock(values)
+    clock, jumps = read_clock(values)
     if jumps.size and len(labels) > jumps[0]:
         raise ValueError(
             f"{role} has a gap: its index goes from {labels[jumps[0] - 1]} to {labels[jumps[0]]}, "
-            f"where the usual step is {step:g}. {remedy} If the samples are in fact evenly spaced, "
+            f"where the usual step is {clock}. {remedy} If the samples are in fact evenly spaced, "
             "reset the index."
         )
     return x
-
-
-def _clock(values: Any) -> tuple[float, np.ndarray]:
-    """Return a table's usual time step, in seconds for dates, and the rows after uneven ones."""
-    index = getattr(values, "index", None)
-    if not isinstance(index, pd.Index) or index.dtype.kind not in "iufmM" or len(index) < 2:
-        return 1.0, np.zeros(0, int)
-    is_dated = index.dtype.kind in "mM"
-    steps = np.diff((index - index[0]).total_seconds() if is_dated else index.to_numpy(float))
-    usual = float(np.median(steps))
-    if not usual > 0:
-        raise ValueError("The rows' times do not increase. Sort them by time, or reset the index.")
-    return usual, np.flatnonzero(~(np.abs(steps - usual) <= _UNEVEN * usual)) + 1

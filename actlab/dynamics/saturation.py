@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from actlab.data.phrases import written
 from actlab.dynamics.segments import Record, Span
 from actlab.dynamics.signals import Channels
 
@@ -26,8 +27,9 @@ def limit_notices(limits: np.ndarray | None, outputs: Channels) -> list[str]:
     if limits is None:
         return []
     return [
-        f"The output {outputs.names[at]!r} saturates at {outputs.in_units(limits)[side, at]:.4g}, "
-        "so no simulation passes that. If this is no real limit, turn saturation off."
+        f"The output {outputs.names[at]!r} saturates at "
+        f"{written(outputs.in_units(limits)[side, at])}, so no simulation passes that. "
+        "If this is no real limit, turn saturation off."
         for side, at in np.argwhere(np.isfinite(limits))
     ]
 

@@ -1,5 +1,6 @@
 """A table of records, with a model's outputs added as columns."""
 
+import warnings
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,10 +9,13 @@ import pandas as pd
 
 from actlab.data import select_columns
 from actlab.data.columns import column_names, find_columns
-from actlab.data.phrases import counted, listed
+from actlab.data.phrases import counted, listed, written
 from actlab.dynamics.calls import usual_start
+from actlab.dynamics.clock import read_clock
+from actlab.dynamics.domain import ExtrapolationWarning, range_notice
+from actlab.dynamics.logs import split_table, stretches
 from actlab.dynamics.model import DynamicModel
-from actlab.dynamics.records import signals, split_table
+from actlab.dynamics.records import signals
 from actlab.studies.checks import whole_number
 
 
@@ -42,48 +46,112 @@ def simulate_table(
         else []
     )
 
-    kind = "free-run" if request.ahead is None else f"{request.ahead}-step"
+    u = table.loc[:, u_names].set_axis(model.inputs, axis=1)
+    inputs = signals(u, model.signals.u.schema, "u", allow_gaps=True)
+    measured = None
+    if y_names:
+        y = table.loc[:, y_names].set_axis(model.outputs, axis=1)
+        measured = signals(y, model.signals.y.schema, "y", allow_gaps=True)
+    pieces, is_broken = _pieces(model, table, request, inputs, measured, [*u_names, *y_names])
+
+    extra = 0 if request.extend is None else whole_number(request.extend, "--extend")
+    outputs = np.full((len(table) + extra, len(model.outputs)), np.nan)
+    is_scored, starts = np.zeros(len(table), bool), [0]
+    for rows in pieces:
+        if rows[-1] == len(table) - 1:
+            rows = np.concatenate([rows, len(table) + np.arange(extra)])
+        given = rows[rows < len(table)]
+        record = inputs[given], None if measured is None else measured[given]
+        with warnings.catch_warnings(action="ignore", category=ExtrapolationWarning):  # see below
+            values, start = _run(model, *record, len(rows), request, is_broken)
+        outputs[rows] = values.reshape(len(rows), -1)
+        is_scored[given[start:]] = True
+        starts.append(start)
+
     stem = "simulation" if request.ahead is None else f"prediction_{request.ahead}_step"
     names = [f"{stem}_{name}" for name in model.outputs] if model.outputs[1:] else [stem]
-    results, errors, starts = [], [], set()
-    for rows, part in split_table(table, request.time, request.record):
-        u = part.loc[:, u_names].set_axis(model.inputs, axis=1)
-        y = part.loc[:, y_names].set_axis(model.outputs, axis=1) if y_names else None
-        values, start = _run(model, u, y, request)
-        values = values.reshape(len(values), -1)
-        results.append(pd.DataFrame(values, [*rows, *range(len(rows), len(values))], names))
-        starts.add(start)
-        if y is not None:
-            measured = signals(y, model.signals.y.schema, "y", allow_gaps=True)
-            errors.append(pd.DataFrame(values[start : len(y)] - measured[start:]))
-
-    notes = []
+    added, notes = pd.DataFrame(outputs, columns=names), []
     if request.ahead is None:
         first = counted(max(starts), "measured sample")
         notes.append(f"Ran free from {f'the first {first}' if max(starts) else 'rest'}.")
-    if errors:
-        rmse = zip(y_names, (pd.concat(errors) ** 2).mean() ** 0.5, strict=True)
-        notes += [f"{kind.capitalize()} RMSE of {name}: {e:.4g}" for name, e in rmse if pd.notna(e)]
-    return pd.concat(results).sort_index(), notes
+    if is_broken:
+        notes.append(
+            f"The table has gaps, so the run starts afresh after each: it has "
+            f"{counted(len(pieces), 'part')}, and leaves "
+            f"{counted(int(np.isnan(outputs[:, 0]).sum()), 'row')} empty."
+        )
+    if model.inputs:
+        added["outside_domain"] = model.outside_domain(inputs)
+        if notice := range_notice(inputs, model.signals.u):
+            notes.append(f"{notice} The column outside_domain flags each such sample.")
+    if measured is not None:
+        kind = "Free-run" if request.ahead is None else f"{request.ahead}-step"
+        errors = pd.DataFrame((outputs[: len(table)] - measured)[is_scored])
+        rmse = zip(y_names, (errors**2).mean() ** 0.5, strict=True)
+        notes += [f"{kind} RMSE of {name}: {written(e)}" for name, e in rmse if pd.notna(e)]
+    return added, notes
+
+
+def _pieces(
+    model: DynamicModel,
+    table: pd.DataFrame,
+    request: Request,
+    u: np.ndarray,
+    y: np.ndarray | None,
+    signal_names: list,
+) -> tuple[list[np.ndarray], bool]:
+    """Return the positions of each unbroken stretch, and whether any recording has a gap."""
+    is_known = ~np.isnan(u).any(axis=1)
+    if y is not None and (request.ahead is not None or not model.inputs):
+        has_y = ~np.isnan(y).any(axis=1)
+        is_to_forecast = ~np.maximum.accumulate(has_y[::-1])[::-1] & (request.ahead is None)
+        is_known &= has_y | is_to_forecast
+    time, own = request.time, model.signals.clock
+    if time is None and own and own.name in column_names(table):
+        time = own.name
+
+    pieces, is_broken = [], False
+    for rows, part in split_table(table, time, request.record, signal_names):
+        clock, jumps = read_clock(part)
+        model.signals.check_rate(clock)
+        found = [rows[at] for at in stretches(is_known[rows], jumps)]
+        if [len(each) for each in found] != [len(rows)]:
+            is_broken = True
+            found = [each for each in found if len(each) >= model.memory + (request.ahead or 1)]
+        pieces += found
+    if not pieces:
+        raise ValueError(
+            "No stretch between the table's gaps is longer than the model's lags, which reach "
+            f"{counted(model.memory, 'sample')} back. Fill the gaps."
+        )
+    return pieces, is_broken
 
 
 def _run(
-    model: DynamicModel, u: pd.DataFrame, y: pd.DataFrame | None, request: Request
+    model: DynamicModel,
+    u: np.ndarray,
+    y: np.ndarray | None,
+    steps: int,
+    request: Request,
+    is_broken: bool,
 ) -> tuple[np.ndarray, int]:
-    """Return one record's outputs, and how many at its start are only copies."""
+    """Return one stretch's outputs, and how many at its start are only copies."""
     if y is None:
         return model.simulate(u), 0
     if request.ahead is not None:
         return model.predict_ahead(u, y, request.ahead), 0
-    known = int(y.notna().all(axis=1).cumprod().sum())  # the outputs may be blank after a start
-    if request.extend is not None:
-        start = known if request.start is None else request.start
-        steps = len(y) + whole_number(request.extend, "--extend")
-        return model.simulate(
-            None, y.iloc[: whole_number(start, "--start", 0, known)], steps=steps
-        ), start
-    start = min(usual_start(model, len(y)), known) if request.start is None else request.start
-    return model.simulate(u, y.iloc[: whole_number(start, "--start", 0, known)]), start
+    known = int((~np.isnan(y)).all(axis=1).cumprod().sum())  # they may be blank after a start
+    if request.start is None:
+        start = known if request.extend else min(usual_start(model, len(y)), known)
+    else:
+        start = whole_number(
+            min(request.start, known) if is_broken else request.start, "--start", 0, known
+        )
+    if is_broken and model.inputs and known < model.memory:
+        start = 0  # too few measurements follow the gap to set the state
+    if not model.inputs:
+        return model.simulate(None, y[:start], steps=steps), start
+    return model.simulate(u, y[:start]), start
 
 
 def _columns(

@@ -1,14 +1,18 @@
 """A model's inputs and outputs: their names, and the scaling that hides their units."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from actlab.data import Schema
 from actlab.data.phrases import listed
 from actlab.data.scaling import mean_and_deviation, reciprocal
-from actlab.dynamics.records import Recordings, paired, read_record
+from actlab.dynamics.clock import Clock, check_in_step
+from actlab.dynamics.logs import times_in
+from actlab.dynamics.records import Recordings, long_pieces, paired, read_record
 from actlab.dynamics.segments import Record
 from actlab.studies.checks import real_number
 
@@ -45,12 +49,18 @@ class Channels:
 
 @dataclass(frozen=True, eq=False)
 class Signals:
-    """Both sets of channels. `is_flat` says that y had one axis, as predictions then have."""
+    """Both sets of channels.
+
+    Attributes:
+        is_flat: Whether y had one axis, as predictions then have.
+        clock: Of the training records. A model that actlab 0.3.0 saved has none.
+    """
 
     u: Channels
     y: Channels
     is_flat: bool
     sample_time: float
+    clock: Clock | None = None
 
     @staticmethod
     def of(data: Recordings, sample_time: float | None) -> "Signals":
@@ -58,20 +68,49 @@ class Signals:
         outputs = Channels.of(data.outputs, y)
         if constant := list(np.compress(outputs.deviation == 0, outputs.names)):
             raise ValueError(f"The output {listed(constant)} never changes. Leave it out of y.")
-        step = data.sample_time if sample_time is None else real_number(sample_time, "sample_time")
-        return Signals(Channels.of(data.inputs, u), outputs, data.is_flat, step)
+        clock, step = data.clock, data.clock.step
+        if sample_time is not None:
+            step = real_number(sample_time, "sample_time")
+            clock = clock if clock.shows_rate else Clock("numbers", step)
+        return Signals(Channels.of(data.inputs, u), outputs, data.is_flat, step, clock)
 
     def standardised(self, record: Record) -> Record:
         return Record(self.u.standardised(record.u), self.y.standardised(record.y))
 
-    def read(self, u: Any, y: Any) -> list[Record]:
-        """Return one or several records of these channels, standardised."""
-        pairs = paired(u, y)
-        whose = [f" of record {at}" * (len(pairs) > 1) for at in range(len(pairs))]
-        return [
-            self.standardised(read_record(*pair, self.u.schema, self.y.schema, name)[0][0])
-            for pair, name in zip(pairs, whose, strict=True)
-        ]
+    def read(self, u: Any, y: Any, split: bool = False) -> list[Record]:
+        """Return one or several records of these channels, cut at their gaps if `split`."""
+        pairs, records = paired(u, y), []
+        for at, pair in enumerate(pairs):
+            whose = f" of record {at}" * (len(pairs) > 1)
+            check_in_step(*pair, (f"u{whose}", "y"))  # before either loses its labels to times
+            u, y = map(self.timed, pair)
+            pieces, clock = read_record(u, y, self.u.schema, self.y.schema, whose, split)
+            self.check_rate(clock)
+            records += pieces if len(pieces) == 1 else long_pieces(pieces)
+        return records
+
+    def timed(self, values: Any) -> Any:
+        """Index a table by the time column of the training records, if it has that column."""
+        name = self.clock and self.clock.name
+        if isinstance(values, pd.DataFrame) and name and name in values:
+            return values.set_axis(times_in(values.loc[:, name]))
+        return values
+
+    def check_rate(self, clock: Clock) -> None:
+        """Refuse a record at another rate, since the lags count samples and not time."""
+        own = self.clock or Clock("numbers", self.sample_time)
+        is_comparable = own.is_timed or own.kind == clock.kind
+        if not (is_comparable and clock.shows_rate) or own.agrees_with(clock):
+            return
+        rates = f"The record has a sample every {clock}, but the model's sample time is {own}."
+        if self.clock is None and self.sample_time == 1:
+            doubt = "actlab 0.3.0 also saved that for records without times, so check the rate."
+            warnings.warn(f"{rates} {doubt}", stacklevel=2)
+            return
+        raise ValueError(
+            f"{rates} Its lags count samples, so resample the record, or identify a model at the "
+            "record's rate. If the rates are in fact the same, leave out the times."
+        )
 
     def shaped(self, values: np.ndarray) -> np.ndarray:
         """Return predictions with the axes of the user's y."""

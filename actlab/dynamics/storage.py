@@ -6,6 +6,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from actlab.dynamics.clock import Clock
 from actlab.dynamics.findings import TITLES, Findings
 from actlab.dynamics.model import DynamicModel
 from actlab.dynamics.segments import Lags, Record, Span, cut
@@ -20,9 +21,10 @@ from actlab.models.file import known
 def describe(model: DynamicModel) -> dict[str, Any]:
     """Return what `restore` takes."""
     signals, findings = model.signals, model.findings
+    clock = signals.clock and signals.clock._asdict()
     return {
         "kind": model.kind,
-        "signals": vars(signals) | {"u": vars(signals.u), "y": vars(signals.y)},
+        "signals": vars(signals) | {"u": vars(signals.u), "y": vars(signals.y), "clock": clock},
         "members": [{"system": vars(each), "lags": lags._asdict()} for each, lags in model.members],
         "findings": findings._asdict() | {"verdict": vars(findings.verdict)},
         "baseline": model.baseline and describe(model.baseline),
@@ -34,9 +36,11 @@ def restore(content: Mapping[str, Any]) -> DynamicModel:
     """Rebuild a model, and raise TypeError if its arrays do not fit together."""
     known(content["kind"], TITLES)
     signals, findings = content["signals"], content["findings"]
+    parts = {name: Channels(**signals[name]) for name in ("u", "y")}
+    clock = signals.get("clock") and Clock(**signals["clock"])
     model = DynamicModel(
         content["kind"],
-        Signals(**signals | {name: Channels(**signals[name]) for name in ("u", "y")}),
+        Signals(**signals | parts | {"clock": clock}),
         tuple(
             Member(System(**each["system"]), Lags(**each["lags"])) for each in content["members"]
         ),

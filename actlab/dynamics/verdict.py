@@ -5,6 +5,8 @@ from typing import Literal
 
 import numpy as np
 
+from actlab.data.phrases import written
+
 _BLOCKS = 10
 _ROUNDING = 1e-8  # a standardised mean square below this is no error at all
 
@@ -29,8 +31,9 @@ class Verdict:
     interval: tuple[float, float]
 
     def __str__(self) -> str:
+        error, linear_error = written(self.error), written(self.linear_error)
         if self.model == "ARX":
-            return f"The ARX model has a {self.criterion} of {self.error:.4g} on held-out time."
+            return f"The ARX model has a {self.criterion} of {error} on held-out time."
         outcome = {"network": "beats", "linear": "loses to", "tie": "ties with"}[self.winner]
         advice = {
             "network": "",
@@ -38,9 +41,9 @@ class Verdict:
             "tie": " ARX is simpler; a test record may tell them apart.",
         }[self.winner]
         return (
-            f"The {self.model} model {outcome} ARX, with a {self.criterion} of {self.error:.4g} "
-            f"against {self.linear_error:.4g} on held-out time (95 % interval of their ratio "
-            f"{self.interval[0]:.2g} to {self.interval[1]:.2g}).{advice}"
+            f"The {self.model} model {outcome} ARX, with a {self.criterion} of {error} "
+            f"against {linear_error} on held-out time (95 % interval of their ratio "
+            f"{written(self.interval[0], 2)} to {written(self.interval[1], 2)}).{advice}"
         )
 
 

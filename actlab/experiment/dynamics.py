@@ -8,6 +8,7 @@ import pandas as pd
 from pydantic import AfterValidator, Field
 
 from actlab.dynamics import from_table, grid, identify
+from actlab.dynamics.calls import describe_test, unbroken
 from actlab.engine import describe_devices, find_devices
 from actlab.experiment import schema, values
 from actlab.experiment.folder import Results, csv, parquet
@@ -114,7 +115,8 @@ def perform(
     )
     text = str(model)
     if test := signals.get("test"):
-        text += f"\n\nOn {file_of(config['test'])}:\n{model.evaluate(*test).to_string()}"
+        test = unbroken(model, *test) if data["gaps"] == "split" else test
+        text += f"\n\nOn {file_of(config['test'])}:\n{describe_test(model, *test)}"
     writers = (
         model.save,
         partial(model.report, test=test, reproduce=reproduce),

@@ -1,5 +1,6 @@
 """Plots of a dynamic model: its free runs, residual correlations, step responses and curves."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -7,8 +8,10 @@ from matplotlib import pyplot as plt
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from actlab.data.phrases import written
 from actlab.dynamics import DynamicModel
 from actlab.dynamics.calls import beside_measured
+from actlab.dynamics.domain import ExtrapolationWarning
 from actlab.dynamics.findings import TITLES
 from actlab.plots.style import LINE_STYLES, PALETTE, figure_of, given_axes, shortened
 
@@ -19,10 +22,16 @@ _GREY = "0.55"
 def plot_simulation(
     model: DynamicModel, u: Any = None, y: Any = None, *, axes: Any = None
 ) -> Figure:
-    """Draw each output and its free runs, on a record or else on the held-out stretch."""
+    """Draw each output and its free runs, on a record or else on the held-out stretch.
+
+    Samples whose inputs are outside the training range are shaded.
+    """
     series = model.findings.held_out if y is None else beside_measured(model, u, y)
     series = series[: 2 if model.kind == "arx" else 3, :_MOST_SAMPLES]
     time = model.signals.sample_time * np.arange(series.shape[1])
+    is_outside = np.zeros(len(time), bool)
+    if y is not None and model.inputs:
+        is_outside = model.outside_domain(model.signals.read(u, y)[0].u[: len(time)])
     panels = _panels(axes, len(model.outputs), 1, (9, 2.8))
     for at, (ax, name) in enumerate(zip(panels, model.outputs, strict=True)):
         measured, *runs = series[:, :, at]
@@ -30,8 +39,9 @@ def plot_simulation(
         looks = zip(runs, (TITLES[model.kind], "ARX"), PALETTE, LINE_STYLES, strict=False)
         for run, label, colour, style in looks:
             ax.plot(time, run, color=colour, linestyle=style, linewidth=1.1, label=label)
+        _shade(ax, is_outside, model.signals.sample_time)
         ax.set_ylabel(shortened(name))
-    panels[0].legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, frameon=False)
+    panels[0].legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=4, frameon=False)
     panels[-1].set_xlabel(_time(model))
     return figure_of(panels[0])
 
@@ -60,10 +70,11 @@ def plot_step_responses(
 ) -> Figure:
     """Draw the responses to a step up and a step down, which a linear system would mirror."""
     sizes = model.signals.u.deviation
-    responses = [
-        [model.step_response(input, at=at, size=each, steps=steps) for each in (size, -size)]
-        for input, size in enumerate(sizes)
-    ]
+    with warnings.catch_warnings(action="ignore", category=ExtrapolationWarning):
+        responses = [  # one deviation below the mean of a skewed input may be outside its range
+            [model.step_response(input, at=at, size=each, steps=steps) for each in (size, -size)]
+            for input, size in enumerate(sizes)
+        ]
     panels = iter(drawn := _panels(axes, len(model.outputs), len(model.inputs), (4, 2.6)))
     for output in model.outputs:
         for name, size, pair in zip(model.inputs, sizes, responses, strict=True):
@@ -71,7 +82,7 @@ def plot_step_responses(
             for response, sign, colour, style in zip(
                 pair, "+−", PALETTE, LINE_STYLES, strict=False
             ):
-                label = f"{shortened(name, 16)} {sign}{size:.3g}"
+                label = f"{shortened(name, 16)} {sign}{written(size, 3)}"
                 ax.plot(response[output], color=colour, linestyle=style, label=label)
             ax.set(xlabel=_time(model), ylabel=shortened(output))
             ax.legend(loc="center right", frameon=False)
@@ -100,6 +111,13 @@ def curve_layout(model: DynamicModel) -> tuple[int, int]:
     system = model.members[0].system
     count = len(system.before) + len(system.after)
     return -(-count // 3), min(count, 3)
+
+
+def _shade(ax: Axes, is_outside: np.ndarray, sample_time: float) -> None:
+    edges = np.flatnonzero(np.diff(is_outside, prepend=False, append=False)).reshape(-1, 2)
+    if spans := [(sample_time * (a - 0.5), sample_time * (b - a)) for a, b in edges]:
+        look = {"color": "0.9", "linewidth": 0, "zorder": 0, "label": "outside the training range"}
+        ax.broken_barh(spans, (0, 1), transform=ax.get_xaxis_transform(), **look)
 
 
 def _panels(axes: Any, rows: int, columns: int, size: tuple[float, float]) -> list[Axes]:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from actlab.data.phrases import counted
 from actlab.dynamics import DivergenceError, DynamicModel
+from actlab.dynamics.calls import errors_and_notice
 from actlab.plots import dynamics as plots
 from actlab.reports import page
 from actlab.reports.page import Block, Page
@@ -74,11 +75,13 @@ def _ranking(table: pd.DataFrame) -> Block:
 def _test_record(model: DynamicModel, test: tuple[Any, Any] | None) -> Block:
     if test is None:
         return None
+    errors, notice = errors_and_notice(model, *test)
     draw = partial(plots.plot_simulation, model, *test)
     return page.section(
         "Test record",
         "These samples had no part in fitting the model or in choosing it.",
-        page.table(model.evaluate(*test), index=True),
+        page.warning(f"{notice} The plot shades them.") if notice else None,
+        page.table(errors, index=True),
         _plot(draw, "Free runs from the start of the test record.", len(model.outputs), 1),
     )
 

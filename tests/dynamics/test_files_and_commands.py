@@ -31,6 +31,7 @@ def folder(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("make", [tank_model, lambda: block_model("hammerstein-wiener")])
+@pytest.mark.filterwarnings("ignore:The inputs are outside")
 def test_a_model_reloads_whole(make):
     model = make()
     model.save("model.safetensors")
@@ -42,6 +43,7 @@ def test_a_model_reloads_whole(make):
 
 
 @pytest.mark.parametrize("kind", ["narx", "hammerstein-wiener"])
+@pytest.mark.filterwarnings("ignore:The inputs are outside")
 def test_a_file_of_format_1_simulates_as_it_did(kind):
     model = actlab.load(FORMAT_1 / f"{kind}.safetensors")
     table = pd.read_csv(FORMAT_1 / "simulations.csv")

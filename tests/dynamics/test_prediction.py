@@ -24,6 +24,7 @@ def test_the_lag_convention(given):
     assert_allclose(model.simulate([1, 0, 0, 0], y0=[0]), [0, 1, 0.5, 0.25], atol=1e-9)
 
 
+@pytest.mark.filterwarnings("ignore:The inputs are outside")
 @given(st.integers(1, 3), st.integers(1, 3), st.integers(0, 6))
 def test_lags_and_delay_mean_what_they_do_in_a_filter(lags, input_lags, delay):
     b, a = [0] * delay + [1, 0.5, 0.9][:input_lags], np.poly([0.6, -0.3, 0.2][:lags])

@@ -62,5 +62,6 @@ def test_interleaved_records_are_told_apart():
 
 def test_a_constant_input_has_no_effect():
     model = identify(pd.DataFrame({"u": U, "valve": 14.62}), Y, "arx")
-    assert_allclose(model.simulate(pd.DataFrame({"u": U, "valve": 3.0}), Y[:9]), Y, atol=1e-8)
+    with pytest.warns(UserWarning, match="300 of 300 samples: 'valve'"):
+        assert_allclose(model.simulate(pd.DataFrame({"u": U, "valve": 3.0}), Y[:9]), Y, atol=1e-8)
     assert "'valve' never changes" in str(model)
