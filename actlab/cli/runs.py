@@ -77,14 +77,20 @@ def compare(
 ) -> None:
     """Set run folders side by side.
 
-    Each shows its error, its choice and the settings that differ.
+    Each shows its errors, its choice, and the settings and functions that differ.
     """
+    from actlab.data.phrases import written
     from actlab.experiment import compare_runs
     from actlab.experiment.changes import brief
+    from actlab.experiment.record import FUNCTION
 
     table = compare_runs(folders).dropna(axis=1, how="all")
     cells = table.set_index("folder").rename_axis(None).T.fillna("")
-    typer.echo(cells.map(lambda v: f"{v:.4g}" if isinstance(v, float) else brief(v)).to_string())
+    typer.echo(cells.map(lambda v: written(v) if isinstance(v, float) else brief(v)).to_string())
+    for key, hashes in table.items():
+        if str(key).startswith(FUNCTION) and len(set(hashes) - {brief(None), "unknown"}) > 1:
+            name = str(key).removeprefix(FUNCTION)
+            typer.echo(f"\nThe function {name!r} changed between these runs.")
     if len(set(table["data"])) > 1:
         typer.echo("\nThe data differ, so the errors may not be comparable.")
 

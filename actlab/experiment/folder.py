@@ -7,8 +7,10 @@ import json
 import os
 import platform
 import re
+import shutil
 import tomllib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
@@ -75,7 +77,7 @@ def reproduction(config: Config, folder: Path) -> str:
     return f"actlab run {CONFIG}{module} --out again\n\n# {CONFIG}\n{text}"
 
 
-def _is_edited(config: Path) -> bool:
+def _has_own_layout(config: Path) -> bool:
     """Tell whether a config has comments or a layout of the user's that rewriting would lose."""
     try:
         text = config.read_text("utf-8-sig")
@@ -89,17 +91,35 @@ def _is_edited(config: Path) -> bool:
 class Folder:
     """A run folder that this process holds. Open one with `claim`."""
 
-    def __init__(self, path: Path, entries: dict[str, Any], keep_config: bool) -> None:
+    def __init__(self, path: Path, entries: dict[str, Any], force: bool, keep_config: bool) -> None:
         self.path, self.store = path, path / STORE
-        self._entries, self._keep_config = entries, keep_config
+        self._entries, self._force, self._keep_config = entries, force, keep_config
         self._begun: list[str] = []
+
+    def check_unedited(self, names: Iterable[str], new: Mapping[str, str] | None = None) -> None:
+        """Refuse to overwrite what the user has changed. `new` holds the new files' hashes."""
+        if self._force:
+            return
+        if not self._keep_config and self._has_edited_config():
+            raise ValueError(
+                f"{self.path / CONFIG} has been edited, and this run would overwrite it. Run that "
+                "file as it is, choose another folder, or add --force to replace it."
+            )
+        written = self._as_written()
+        for name in names:
+            file = self.path / name
+            if file.exists() and name not in written and sha256(file) != (new or {}).get(name):
+                raise ValueError(
+                    f"{file} has been edited, and this run would overwrite it. Rename it, choose "
+                    "another folder, or add --force to replace it. The finished fits are kept."
+                )
 
     def begin(self) -> None:
         """Say what the folder is for, unless it holds work that says so already."""
         if not _holds_work(self.path):
             self._write_record({})
             self._begun = [RECORD]
-            if not _is_edited(self.path / CONFIG):  # which only finished results may replace
+            if not _has_own_layout(self.path / CONFIG):  # which only finished results may replace
                 self._write_config()
                 self._begun += [] if self._keep_config else [CONFIG]
 
@@ -110,20 +130,46 @@ class Folder:
                 (self.path / name).unlink()
 
     def finish(self, results: Results) -> None:
-        """Write the results. The folder counts as unfinished until the last one is there."""
-        earlier = (read_entries(self.path) or {}).get("files", {})
-        self._write_record({"files": earlier})
-        self._write_config()
-        for name, write in results.files.items():
-            write(self.path / name)
-        for name in earlier.keys() - results.files.keys():
-            stale = self.path / Path(name).name
-            is_input = earlier[name] in self._entries["data"].values()
-            if stale.is_file() and sha256(stale) == earlier[name] and not is_input:
-                stale.unlink()
-        files = {name: sha256(self.path / name) for name in results.files}
+        """Write the results. The folder counts as unfinished until the last one is there.
+
+        The record gets each file's hash before the file gets its place. So after an interruption
+        at any moment, a file that matches no hash is one that the user has edited.
+        """
+        with _drafts(self.path) as drafts:
+            for name, write in results.files.items():
+                write(drafts / name)
+            files = {name: sha256(drafts / name) for name in results.files}
+            self.check_unedited(files, files)  # again, since training may have taken hours
+            earlier = self._as_written()
+            self._write_config()
+            self._write_record({"files": earlier, "pending": files})
+            for name in files:
+                _put_in_place(drafts / name, self.path / name)
+        for name in earlier.keys() - files.keys():
+            if earlier[name] not in self._entries["data"].values():  # which makes it an input
+                (self.path / name).unlink()
         said = {"device": results.device, "findings": results.findings, "text": results.text}
         self._write_record({"finished": True, **said, "files": files})
+
+    def _as_written(self) -> dict[str, str]:
+        """Return the hashes of the files that are still as a run wrote them."""
+        held = read_entries(self.path) or {}
+        recorded = [*held.get("files", {}).items(), *held.get("pending", {}).items()]
+        present = {
+            Path(name).name for name, _ in recorded if (self.path / Path(name).name).is_file()
+        }
+        found = {name: sha256(self.path / name) for name in sorted(present)}
+        return {name: digest for name, digest in found.items() if (name, digest) in recorded}
+
+    def _has_edited_config(self) -> bool:
+        """Tell whether the config has the user's layout, or values that no run gave it."""
+        file, held = self.path / CONFIG, read_entries(self.path)
+        if _has_own_layout(file):
+            return True
+        if held is None or not file.exists() or not _holds_work(self.path):
+            return False
+        ours = [tomllib.loads(as_toml(each["config"])) for each in (held, self._entries)]
+        return tomllib.loads(file.read_text("utf-8-sig")) not in ours
 
     def _write_record(self, entries: dict[str, Any]) -> None:
         text = json.dumps(self._entries | entries, indent=2, ensure_ascii=False)
@@ -169,20 +215,44 @@ def claim(
     with _explaining_a_full_disk(path), _locked(path):
         if (held := read_entries(path)) and not force and _holds_work(path):
             _check_same_experiment(path, held, entries)
-        if not (force or keep_config) and _is_edited(path / CONFIG):
-            raise ValueError(
-                f"{path / CONFIG} has been edited, and this run would overwrite it. Run that file "
-                "as it is, choose another folder, or add --force to replace it."
-            )
+        folder = Folder(path, entries, force, keep_config)
+        folder.check_unedited(names)
         for draft in filter(lambda each: _DRAFT.fullmatch(each.name), path.iterdir()):
-            draft.unlink()  # left by a process that was killed while writing
-        folder = Folder(path, entries, keep_config)
+            _remove(draft)  # left by a process that was killed while writing
         folder.begin()
         try:
             yield folder
         except ValueError:
             folder.abandon()
             raise
+
+
+@contextmanager
+def _drafts(path: Path) -> Iterator[Path]:
+    """Lend a hidden folder, from which finished files can be moved into `path` in one step."""
+    drafts = path / f".{uuid.uuid4().hex}.part"
+    drafts.mkdir()
+    try:
+        yield drafts
+    finally:
+        _remove(drafts)
+
+
+def _remove(draft: Path) -> None:
+    if draft.is_dir():
+        shutil.rmtree(draft)
+    else:
+        draft.unlink()
+
+
+def _put_in_place(draft: Path, file: Path) -> None:
+    try:
+        draft.replace(file)
+    except PermissionError as error:
+        raise ValueError(
+            f"Cannot replace {file}: {error.strerror}. If it is open in another program, close it "
+            "and run the same command again. The finished fits are kept."
+        ) from error
 
 
 @contextmanager

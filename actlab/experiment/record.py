@@ -17,10 +17,11 @@ if TYPE_CHECKING:
 FORMAT = 1
 RECORD = "record.json"
 MODEL = "model.safetensors"
+FUNCTION = "function "
 
 _FIELDS = {"config": dict, "data": dict, "custom": dict, "versions": dict, "finished": bool}
 _WHEN_FINISHED = {"device": str, "text": str, "findings": dict, "files": dict}
-_MEND = "Run the experiment into this folder again, which reuses its fits."
+_MEND = "Run the experiment into this folder again with --force, which reuses its fits."
 
 
 class Record:
@@ -31,6 +32,7 @@ class Record:
         data: The SHA-256 of each data file, under its section's key.
         versions: Of Python, actlab and its main libraries. actlab's ends in a hash of its source.
         device: Where the networks were trained.
+        functions: A short hash of what each of the user's functions computes, by its name.
         findings: The headline `error`, its `criterion` and what was `chosen`.
     """
 
@@ -39,6 +41,7 @@ class Record:
         self.config: dict[str, Any] = entries["config"]
         self.data: dict[str, str] = entries["data"]
         self.versions: dict[str, str] = entries["versions"]
+        self.functions = {name: _short_hash(probe) for name, probe in entries["custom"].items()}
         self.device: str = entries["device"]
         self.findings: dict[str, Any] = entries["findings"]
 
@@ -136,19 +139,41 @@ def open_run(folder: str | os.PathLike[str], custom: Mapping[str, Any] | None = 
 
 
 def compare_runs(folders: Iterable[str | os.PathLike[str]]) -> "pd.DataFrame":
-    """Return a row per folder with its error, its choice, and each setting that differs."""
+    """Return a row per folder with its errors, its choice, and each setting that differs.
+
+    A function of the user's that differs gets a column such as "function bump", with its hashes.
+    """
     import pandas as pd
 
     records = [open_run(folder) for folder in folders]
-    settings = [flatten(each.config) | {"actlab": each.versions["actlab"]} for each in records]
+    settings = [
+        flatten(each.config)
+        | {f"{FUNCTION}{name}": digest for name, digest in each.functions.items()}
+        | {"actlab": each.versions["actlab"]}
+        for each in records
+    ]
     keys = dict.fromkeys(key for each in settings for key in each if not key.endswith(".path"))
     varied = [key for key in keys if len({repr(each.get(key)) for each in settings}) > 1]
-    return pd.DataFrame(
+    found = pd.DataFrame(
         {"folder": str(record.folder), "data": _short_hashes(record)}
         | {name: record.findings.get(name) for name in ("criterion", "error", "chosen")}
-        | {key: brief(own.get(key)) for key in varied}
-        for record, own in zip(records, settings, strict=True)
+        | (_errors_of_comparison(record) if record.config["kind"] == "comparison" else {})
+        for record in records
     )
+    return found.assign(**{key: [brief(own.get(key)) for own in settings] for key in varied})
+
+
+def _errors_of_comparison(record: Record) -> dict[str, Any]:
+    """Return each activation's error on each table. The least is the headline of a lone table."""
+    from actlab.studies.verdict import CRITERIA
+
+    rows = record.table("by_table")
+    found = {
+        "criterion": ", ".join(CRITERIA.get(each, each) for each in rows["criterion"].unique())
+    }
+    headline = {"error": rows["error"].min()} if rows["table"].nunique() == 1 else {}
+    each = rows.loc[:, ["activation", "table", "error"]].itertuples(index=False)
+    return found | headline | {f"error of {name} on {table}": error for name, table, error in each}
 
 
 def has_results_only(folder: Path) -> bool:
@@ -185,6 +210,11 @@ def sha256(path: Path) -> str:
     """Return the hash that `sha256sum` prints."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _short_hash(probe: Any) -> str:
+    text = json.dumps(probe, sort_keys=True)
+    return "unknown" if probe is None else hashlib.sha256(text.encode()).hexdigest()[:8]
 
 
 def _short_hashes(record: Record) -> str:

@@ -16,8 +16,10 @@ from pandas.testing import assert_frame_equal
 from sklearn.model_selection import GroupKFold
 
 import actlab
+from actlab.data.phrases import written
 from actlab.experiment import compare_runs, open_run, run, save_sweep
 from actlab.studies import SweepResult
+from actlab.studies.standings import Comparison
 
 from ..engine.spies import SMALL, count_fits
 from ..studies.samples import X, Y, named_classes
@@ -151,7 +153,7 @@ def test_force_replaces_the_results_and_compare_shows_what_differs(result):
     assert list(table) == ["folder", "data", "criterion", "error", "chosen", "grid.hidden"]
     assert table["grid.hidden"].tolist() == ["2, 3", "2"]
     assert table["error"][0] == result.verdict.error
-    assert f"{result.verdict.error:.4g}" in invoke("compare", "first", "run").stdout
+    assert written(result.verdict.error) in invoke("compare", "first", "run").stdout
 
 
 def test_a_run_that_fails_before_training_does_not_claim_its_folder():
@@ -192,6 +194,81 @@ def test_a_folder_in_use_or_an_edited_config_is_not_overwritten(result):
             run(config, "run", overrides={"seeds": 2})
     assert set(run(own, "run").runs["hidden"]) == {2, 3, 4}
     assert own.read_text() == edited
+
+
+@pytest.mark.parametrize("name", ["summary.csv", "report.html", "sweep.png", "runs.parquet"])
+def test_an_edited_result_is_kept_unless_forced(result, name):
+    unedited = contents()
+    Path("run", name).write_text("my notes")
+    with pytest.raises(ValueError, match=f"{name} has been edited.*--force"):
+        run("lab.toml", "run")
+    assert contents() == unedited | {name: b"my notes"}
+    run("lab.toml", "run", force=True)
+    assert contents()[name] == unedited[name]
+
+
+def test_a_changed_value_in_the_folders_config_is_kept(result):
+    own = Path("run/experiment.toml")
+    own.write_text(edited := own.read_text().replace("[2, 3]", "[2, 3, 4]"))
+    with pytest.raises(ValueError, match=r"experiment\.toml has been edited"):
+        run("lab.toml", "run")
+    assert own.read_text() == edited
+
+
+def test_a_file_that_is_edited_during_the_run_is_kept(result, monkeypatch):
+    def draw(_, path):
+        path.write_text("plot")
+        Path("run/summary.csv").write_text("my notes")
+
+    monkeypatch.setattr("actlab.experiment.sweeps._draw", draw)
+    with pytest.raises(ValueError, match=r"summary\.csv has been edited"):
+        run("lab.toml", "run")
+    assert Path("run/summary.csv").read_text() == "my notes"
+    assert open_run("run").best == result.best
+
+
+@pytest.mark.parametrize("is_first_run", [True, False])
+def test_an_edit_is_told_from_an_interrupted_write(is_first_run, monkeypatch):
+    def replace(draft, file, real=Path.replace):
+        if file == Path("run/predictions.csv"):
+            raise KeyboardInterrupt
+        return real(draft, file)
+
+    Path("lab.toml").write_text(CONFIG)
+    if not is_first_run:
+        run("lab.toml", "run", overrides={"hidden": 2})
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", replace)
+        with pytest.raises(KeyboardInterrupt):
+            run("lab.toml", "run")
+    summary = Path("run/summary.csv")
+    unedited = summary.read_bytes()
+    summary.write_text("my notes")
+    with pytest.raises(ValueError, match=r"summary\.csv has been edited"):
+        run("lab.toml", "run")
+    summary.write_bytes(unedited)
+    run("lab.toml", "run")
+    assert len(open_run("run").runs) == 8
+
+
+def test_compare_shows_the_errors_of_comparisons_and_a_changed_function(monkeypatch):
+    monkeypatch.setattr(Comparison, "report", lambda _, path, **__: path.write_text("report"))
+    config = {
+        "kind": "comparison",
+        "data": [{"path": "lab.csv", "target": "Yield, %"}],
+        "splits": {"cv": 2},
+        "grid": {"activation": ["tanh", "own"], "hidden": 2, "steepness": 1, "seeds": 2},
+    }
+    config["grid"]["weight_decay"] = 0.1
+    functions = {"first": lambda x: x / 2, "second": lambda x: jnp.tanh(2 * x)}
+    for function in functions.values():
+        function.__name__ = "own"
+    found = [run(config, name, custom={"own": f}) for name, f in functions.items()]
+    errors = [each.by_table.set_index("activation").error["own"] for each in found]
+    assert compare_runs(functions)["error of own on lab"].tolist() == errors
+    printed = invoke("compare", *functions).stdout
+    assert all(each in printed for each in (*map(written, errors), "function 'own' changed"))
+    assert "changed" not in invoke("compare", "first", "first").stdout
 
 
 def test_ctrl_c_says_how_to_resume(monkeypatch):
