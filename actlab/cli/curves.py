@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from actlab.curves import CurveFit, PkaFit
 
 _FILES = ("parameters.csv", "report.html")
+_MOST_RUN_DATES = 3  # so few dates say when the curves were measured, and are no x
 _KEYWORDS = {
     "ionic_strength": "--ionic-strength",
     "absolute_sigma": "--absolute-sigma",
@@ -47,7 +48,9 @@ def curve(
             help='logistic4, logistic5, an activation such as tanh, or "a * exp(-k * x)".',
         ),
     ] = "logistic4",
-    x: Annotated[str | None, option("COLUMN", "The default is the first of numbers.")] = None,
+    x: Annotated[
+        str | None, option("COLUMN", "The default is the first of numbers or times.")
+    ] = None,
     y: Annotated[str | None, option("COLUMNS", "One for each curve (all the others).")] = None,
     by: Annotated[str | None, option("COLUMN", "Fit a curve for each of its values.")] = None,
     start: Annotated[str | None, option("VALUES", "For a formula, such as a=1,k=0.1.")] = None,
@@ -71,6 +74,7 @@ def curve(
 
     groups, spread = _column(table, by, "--by"), _column(table, sigma, "--sigma")
     inputs, outputs = _points(table, {"--x": x, "--y": y}, [groups, spread])
+    typer.echo(f"x is the column {str(inputs.name)!r}{_reading_of(inputs)}.")
     if groups is not None:
         if outputs.ndim > 1:
             raise ValueError("--by takes one column of measurements. Name it with --y.")
@@ -124,7 +128,7 @@ def pka(
 def _begin(data: Path, reading: Reading, out: Path | None, force: bool) -> "pd.DataFrame":
     if out is not None:
         check_destinations((out / name for name in _FILES), [data], force)
-    return read_file(data, reading)
+    return read_file(data, reading).dropna(how="all")
 
 
 def _finish(fit: "Callable[[], CurveFit | PkaFit]", out: Path | None) -> None:
@@ -165,17 +169,57 @@ def _column(table: "pd.DataFrame", name: str | None, flag: str) -> Any:
 def _points(table: "pd.DataFrame", names: dict[str, str | None], others: list) -> tuple[Any, Any]:
     """Return the inputs and one or more columns of measurements, by default the unused numbers."""
     from actlab.data import select_columns
+    from actlab.data.phrases import listed
 
     (x_flag, x), (y_flag, y) = names.items()
     taken = [getattr(column, "name", None) for column in others]
     typed = [] if y is None else [y] if y in table.columns else values.words(y) or []
     measured = select_columns(table, typed, y_flag)
-    spare = [name for name in table.select_dtypes("number") if name not in taken + measured]
-    inputs = _column(table, x if x is not None or not spare else str(spare[0]), x_flag)
-    measured = measured or [name for name in spare if inputs is None or name != inputs.name]
+    spare = table.drop(columns=[name for name in table if name in taken + measured])
+    inputs = _first_inputs(spare, x_flag) if x is None else _column(table, x, x_flag)
+    spare = spare.drop(columns=[] if inputs is None else inputs.name, errors="ignore")
+    if not measured:
+        measured = list(spare.select_dtypes("number"))
+        if unused := [name for name in spare if name not in measured]:
+            typer.echo(f"Left out as not numbers: {listed(unused)}.")
     if inputs is None or not measured:
         raise ValueError(f"The table needs two columns of numbers, for {x_flag} and {y_flag}.")
     return inputs, table[measured] if len(measured) > 1 else table[measured[0]]
+
+
+def _first_inputs(table: "pd.DataFrame", flag: str) -> Any:
+    """Return the first column of numbers or times. Pass over labels, but not unreadable values."""
+    from actlab.data import cells
+    from actlab.data.screening import is_identifier_name
+    from actlab.data.times import is_timed, read_times
+
+    for name, column in table.items():
+        if column.dtype.kind in "iuf":
+            return column
+        if is_timed(column):
+            times = read_times(column, "The table")
+            if times.dtype.kind == "m" or times.nunique() > _MOST_RUN_DATES:
+                return column
+        elif column.dtype != "category":  # as declared with --text-columns
+            has_digits = column.dropna().astype(str).str.match(r"[-+.]?\d")
+            if has_digits.mean() > 0.5 and not is_identifier_name(str(name)):
+                raise ValueError(
+                    f"{cells.describe_cell(column, cells.parse_numbers(column)[1], 'The table')} "
+                    "which is neither a number, an elapsed time such as 0:14:10, nor a date such "
+                    f"as 2025-03-01 14:00. Correct it, or name another column with {flag}."
+                )
+    return None
+
+
+def _reading_of(column: "pd.Series") -> str:
+    """Say how a column of times becomes numbers."""
+    from actlab.data.times import is_timed
+
+    if not is_timed(column):
+        return ""
+    first = str(column.dropna().iloc[0])
+    is_short = re.fullmatch(r"\d+:[^:]+", first)
+    return ", in seconds" + (f", reading {first} as minutes and seconds" if is_short else "")
 
 
 def _spread_out(column: "pd.Series | None", groups: "pd.Series") -> "pd.DataFrame | None":

@@ -2,11 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import combinations
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from actlab.curves.contract import Curve, Measurements
+from actlab.curves.elapsed import in_seconds, unit_of
+from actlab.data.pairing import check_pairing
 from actlab.data.phrases import listed
 
 
@@ -40,6 +44,11 @@ def measurements(
 ) -> tuple[Measurements, bool]:
     """Return the points as a batch of curves, and whether the user gave just one."""
     x_name, y_name = (_name(given, name) for given, name in zip((x, y), names, strict=True))
+    check_paired({names[0]: x, names[1]: y, "sigma": sigma})
+    origin = None
+    if timed := in_seconds(x, names[0]):
+        x, origin = timed
+        x_name = f"{'time' if x_name == 'x' else x_name} {unit_of(origin)}"
     inputs, values = numbers(x, x_name), numbers(y, y_name)
     if values.ndim not in (1, 2):
         raise ValueError(
@@ -66,7 +75,27 @@ def measurements(
         refuse(np.isnan(inputs), x_name, "is missing", "Remove the point.")
     labels = np.arange(len(values)) if labels is None else np.asarray(labels)
     values, weight = np.where(is_missing, 0, values), np.where(is_missing, 0, weight)
-    return Measurements(inputs, values, weight, shares_x, labels, x_name, y_name), is_one
+    return Measurements(inputs, values, weight, shares_x, labels, x_name, y_name, origin), is_one
+
+
+def check_paired(arguments: Mapping[str, Any]) -> None:
+    """Refuse pandas objects whose rows, or whose curves, carry labels that are out of step."""
+    for (one, first), (other, second) in combinations(arguments.items(), 2):
+        check_pairing(first, second, (one, other))
+        if isinstance(first, pd.DataFrame):
+            check_curve_order(first, second, other)
+
+
+def check_curve_order(table: Any, values: Any, name: str) -> None:
+    """Refuse a value or a column for each of a table's curves, if they are in another order."""
+    if not isinstance(table, pd.DataFrame) or not isinstance(values, pd.Series | pd.DataFrame):
+        return
+    labels = values.columns if isinstance(values, pd.DataFrame) else values.index
+    if set(labels) == set(table.columns) and list(labels) != list(table.columns):
+        raise ValueError(
+            f"{name} lists the curves as {listed(labels, 5)}, and not in their order "
+            f"{listed(table.columns, 5)}. Put them in the same order."
+        )
 
 
 def _name(given: Any, default: str) -> str:

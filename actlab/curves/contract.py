@@ -18,6 +18,7 @@ class Measurements:
         x: The argument of the function, with a leading axis of curves unless `shares_x`.
         weight: 1 / σ, or 0 for a missing point.
         labels: The curves' names.
+        x_origin: The timestamp from which x counts seconds, if it was given as timestamps.
     """
 
     x: np.ndarray
@@ -27,6 +28,7 @@ class Measurements:
     labels: np.ndarray
     x_name: str = "x"
     y_name: str = "y"
+    x_origin: Any = None
 
     @property
     def points(self) -> np.ndarray:

@@ -7,7 +7,13 @@ from typing import Any
 import numpy as np
 
 from actlab.activations import Activation
-from actlab.curves.arguments import measurements, numbers, starting_values, with_positive
+from actlab.curves.arguments import (
+    check_curve_order,
+    measurements,
+    numbers,
+    starting_values,
+    with_positive,
+)
 from actlab.curves.catalogue import activation_curve, built_in
 from actlab.curves.contract import Curve, Measurements
 from actlab.curves.estimates import Estimates
@@ -39,6 +45,7 @@ def fit_curve(
         f: A JAX function; a formula such as "a * exp(-k * x)"; "logistic4" or "logistic5"; or an
             activation such as "tanh", for c·tanh(a·x + b) + d.
         x: Whatever array f takes. If it has the shape of a table y, each curve has its own.
+            Elapsed times such as "0:14:10", timedeltas and timestamps become seconds.
         y: One curve, or many: the rows of an array or the columns of a DataFrame. NaN is missing.
         p0: Starting values, which built-in curves do not need. For one curve, several rows are
             several starts, of which the best is kept. For many, give one row, a row for each, or
@@ -53,6 +60,8 @@ def fit_curve(
         UserWarning: A fit did not converge, or the data of a single curve leave a parameter open.
     """
     data, is_one = measurements(x, y, sigma)
+    for name, values in {**(p0 if isinstance(p0, Mapping) else {}), **(fixed or {})}.items():
+        check_curve_order(y, values, name)
     if absolute_sigma and sigma is None:
         raise ValueError("absolute_sigma needs sigma, the standard deviations of the points.")
     curve = with_positive(as_curve(f, p0, fixed or {}), positive)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from actlab.curves import species
-from actlab.curves.arguments import measurements, numbers, refuse
+from actlab.curves.arguments import check_paired, measurements, numbers, refuse
 from actlab.curves.contract import Measurements
 from actlab.curves.fitting import solve, warn
 from actlab.curves.pka_result import Buffer, PkaFit
@@ -46,6 +46,7 @@ def fit_pka(
     charges = species.checked_charges(charges)
     if noise not in ("auto", "constant", "proportional"):
         raise ValueError(f"noise must be 'auto', 'constant' or 'proportional', not {noise!r}.")
+    check_paired({"pH": ph, "mobility": mobility, "ionic_strength": ionic_strength})
     data, is_one = measurements(ph, mobility, sigma, ("pH", "mobility"))
     _check_measurements(data, charges)
     buffer = _buffer(ionic_strength, unit, temperature, data)
@@ -85,6 +86,8 @@ def _buffer(ionic_strength: Any, unit: float | None, celsius: float, data: Measu
     strength = numbers(ionic_strength, "ionic_strength")
     if strength.shape not in ((), data.x.shape):
         raise ValueError(f"ionic_strength must be one number, or {data.x.size}: one for each pH.")
+    if strength.ndim and not np.isnan(strength).all():  # an empty row needs none
+        strength[np.isnan(strength) & ~data.weight.any(axis=0)] = np.nanmedian(strength)
     is_sound = (strength >= 0) & (strength <= 0.5)
     refuse(~is_sound, "ionic_strength", "does not lie from 0 to 0.5", "Give it in mol/L.")
     if unit is None and np.ptp(strength) > 0:

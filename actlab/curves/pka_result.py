@@ -1,6 +1,7 @@
 """The result of a pKa fit."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from actlab.curves.arguments import numbers
 from actlab.curves.electrolyte import Screening
 from actlab.curves.notices import about
 from actlab.curves.result import CurveFit
+from actlab.data.phrases import written
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -163,7 +165,7 @@ class PkaFit:
         )
 
     def __repr__(self) -> str:
-        table = self.table().to_string(float_format="{:.5g}".format, max_rows=60)
+        table = self.table().to_string(float_format=partial(written, digits=5), max_rows=60)
         return "\n".join([table, f"Limits are 95 %. {self.basis}", *self.notices])
 
     @property

@@ -10,8 +10,10 @@ import numpy as np
 
 from actlab.curves.arguments import numbers
 from actlab.curves.contract import Curve, Measurements
+from actlab.curves.elapsed import in_seconds
 from actlab.curves.estimates import Estimates
 from actlab.curves.notices import fit_notices
+from actlab.data.phrases import written
 from actlab.engine.compilation import precision
 from actlab.training.slopes import linearise
 
@@ -37,6 +39,12 @@ class CurveFit:
     @property
     def data(self) -> Measurements:
         return self.estimates.data
+
+    @property
+    def equation(self) -> str:
+        """The formula, and what its x stands for."""
+        where = "" if self.data.x_name == "x" else f", where x is {self.data.x_name}"
+        return f"{self.data.y_name} = {self.curve.formula}{where}"
 
     @property
     def params(self) -> np.ndarray:
@@ -113,6 +121,12 @@ class CurveFit:
 
     def tangent(self, x: Any = None) -> tuple[np.ndarray, np.ndarray]:
         """Return every curve's values at x, or at its points, and their derivatives by θ."""
+        if x is not None and (timed := in_seconds(x, "x", self.data.x_origin)):
+            x, origin = timed
+            if origin is not self.data.x_origin:
+                raise ValueError(
+                    f"x holds timestamps, but {self.data.x_name} did not. Pass numbers."
+                )
         inputs = self.data.x if x is None else numbers(x, "x")
         with precision(float64=True):
             found = self._tangent(inputs, self.estimates.theta, x is not None or self.data.shares_x)
@@ -156,12 +170,12 @@ class CurveFit:
         return CurveFit(self.curve, self.estimates.take(np.atleast_1d(at)), at.ndim == 0)
 
     def __repr__(self) -> str:
-        table = self.table().to_string(float_format="{:.6g}".format, max_rows=60)
+        table = self.table().to_string(float_format=partial(written, digits=6), max_rows=60)
         points = f"{self.data.points.sum():,} points"
         if missing := np.count_nonzero(self.data.weight == 0) * self.is_one:
             points += f" ({missing:,} missing)"
-        rss = f", RSS {self.rss:.6g}" if self.is_one else f" on {len(self.data.y):,} curves"
-        lines = [f"{self.data.y_name} = {self.curve.formula}", table]
+        rss = f", RSS {written(self.rss, 6)}" if self.is_one else f" on {len(self.data.y):,} curves"
+        lines = [self.equation, table]
         return "\n".join([*lines, f"{points}{rss}. Limits are 95 %.", *self.notices])
 
     def _shaped(self, values: np.ndarray) -> Any:

@@ -15,6 +15,7 @@ from jax import Array
 from actlab.curves.arguments import numbers
 from actlab.curves.contract import Curve, Measurements
 from actlab.curves.electrolyte import Screening
+from actlab.data.pairing import check_pairing
 
 _MOST_STEPS = 6
 
@@ -76,6 +77,7 @@ def two_point_pka(ph: Any, mobility: Any, charges: Sequence[int] = (0, -1)) -> t
 
     For an acid, 1/μ = 1/μᵢ + 10^pKa/μᵢ · 10^−pH is a straight line in 10^−pH. A base mirrors it.
     """
+    check_pairing(ph, mobility, ("ph", "mobility"))
     charges, ph, mobility = (
         checked_charges(charges),
         numbers(ph, "ph"),

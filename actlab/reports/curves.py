@@ -31,13 +31,12 @@ if TYPE_CHECKING:
 def curve_page(fit: "CurveFit", reproduce: str | None = None, brief: bool = False) -> Page:
     """Return the report, or the part of it that suits a notebook."""
     data = fit.data
-    lead = f"{data.y_name} = {fit.curve.formula}"
-    if data.x_name != "x":
-        lead += f", where x is {data.x_name}"
     caption = "The points and the curve, with its 95 % band."
     findings = _findings(fit, partial(plot_curve, fit), caption, len(data.y))
     method = {"noise": "as given" if fit.estimates.absolute_sigma else "scaled to the residuals"}
-    return Page("Curve fit", lead, *findings, *([] if brief else _method(fit, method, reproduce)))
+    return Page(
+        "Curve fit", fit.equation, *findings, *([] if brief else _method(fit, method, reproduce))
+    )
 
 
 def pka_page(result: "PkaFit", reproduce: str | None = None, brief: bool = False) -> Page:

@@ -1,6 +1,8 @@
+import datetime
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from matplotlib import pyplot as plt
@@ -38,6 +40,75 @@ def test_a_formula_for_each_group():
     assert_allclose(pd.read_csv("fit/parameters.csv").value, [100, 0.5, 100, 3], rtol=0.05)
     with pytest.raises(ValueError, match="With --start, give a value for 'v', 'k'"):
         invoke(*command)
+
+
+SECONDS = 850 + 3600 * np.arange(30)
+DECAY = ["--curve", "a * exp(-k * x)", "--start", "a=1,k=1e-5", "--out", "fit"]
+
+
+def plate(times):
+    wells = {well: a * np.exp(-2e-5 * SECONDS) for a, well in enumerate(["A1", "A2", "A3"], 1)}
+    return pd.DataFrame({"Time": times, "T° 600": 37 + np.arange(30) % 3 / 10} | wells)
+
+
+def fitted_rates():
+    return pd.read_csv("fit/parameters.csv").query("parameter == 'k'").value[1:]
+
+
+@pytest.fixture
+def no_report(monkeypatch):
+    monkeypatch.setattr("actlab.curves.CurveFit.report", lambda *_: None)
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda s: f"{s // 3600}:14:10",
+        lambda s: f"{s // 3600 % 24}:14:10",
+        lambda s: f"{s // 60}:10",
+        lambda s: str(datetime.timedelta(seconds=s)),
+        lambda s: pd.Timedelta(seconds=s),
+        lambda s: pd.Timestamp("2025-03-01") + pd.Timedelta(seconds=s),
+        lambda s: f"{pd.Timestamp('2025-03-12') + pd.Timedelta(seconds=s):%d/%m/%Y %H:%M:%S}",
+    ],
+)
+@pytest.mark.usefixtures("no_report")
+def test_times_are_seconds_and_the_x_column_is_stated(write):
+    plate([*map(write, SECONDS.tolist())]).to_csv("plate.csv", index=False)
+    printed = invoke("curve", "plate.csv", *DECAY).stdout
+    assert "x is the column 'Time', in seconds" in printed
+    assert "where x is Time (s" in printed
+    assert_allclose(fitted_rates(), 2e-5)
+
+
+@pytest.mark.parametrize("style", ["h:mm:ss", "[h]:mm:ss"])
+@pytest.mark.usefixtures("no_report")
+def test_time_cells_of_a_workbook_are_seconds(style):
+    book, table = openpyxl.Workbook(), plate(SECONDS / 86_400)
+    for row in [list(table), *table.to_numpy().tolist()]:
+        book.active.append(row)
+    for cell in book.active["A"][1:]:
+        cell.number_format = style
+    book.save("plate.xlsx")
+    assert "x is the column 'Time'" in invoke("curve", "plate.xlsx", *DECAY).stdout
+    assert_allclose(fitted_rates(), 2e-5)
+
+
+@pytest.mark.parametrize("row", [0, 5])
+def test_an_unreadable_first_column_is_not_passed_over(row):
+    table = plate([f"{s // 3600}:14:10" for s in SECONDS])
+    table.loc[row, "Time"] = "5:14:1O"
+    table.to_csv("plate.csv", index=False)
+    with pytest.raises(ValueError, match=r"'5:14:1O' in row.*'Time'"):
+        invoke("curve", "plate.csv")
+
+
+def test_labels_and_empty_rows_are_left_out():
+    long = WIDE.melt("dose $x_$", var_name="drug")[["drug", "dose $x_$", "value"]]
+    lines = long.to_csv(index=False).splitlines()
+    Path("long.csv").write_text("\n".join([*lines[:25], ",,", ",,", *lines[25:]]))
+    assert "48 points on 2 curves" in invoke("curve", "long.csv", "--by", "drug").stdout
+    assert "Left out as not numbers: 'drug'" in invoke("curve", "long.csv").stdout
 
 
 def test_the_plot_shows_the_fitted_curve():
