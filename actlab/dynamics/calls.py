@@ -68,7 +68,7 @@ def simulate(
 def outside_domain(model: "DynamicModel", u: Any) -> np.ndarray:
     """See `DynamicModel.outside_domain`."""
     inputs = signals(u, model.signals.u.schema, "u", allow_gaps=True)
-    return outside_range(inputs, model.signals.u).any(axis=1)
+    return np.asarray(outside_range(inputs, model.signals.u).any(axis=1))
 
 
 def predict_ahead(model: "DynamicModel", u: Any, y: Any, steps: int) -> np.ndarray:

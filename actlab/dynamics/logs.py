@@ -77,6 +77,11 @@ def times_in(column: pd.Series) -> pd.Index:
     return pd.Index(past_midnight(read_times(column, "time")), name=column.name)
 
 
+def is_complete(values: np.ndarray) -> np.ndarray:
+    """Return which samples have a value in every channel."""
+    return np.asarray(np.isfinite(values).all(axis=1))
+
+
 def stretches(is_known: np.ndarray, jumps: np.ndarray) -> list[slice]:
     """Return the runs of known samples that no jump in time interrupts."""
     edges = np.union1d([0, len(is_known), *jumps], np.flatnonzero(np.diff(is_known)) + 1)

@@ -9,7 +9,7 @@ from actlab.data import Schema
 from actlab.data.columns import as_table, column_names, refuse_duplicates
 from actlab.data.phrases import counted, listed
 from actlab.dynamics.clock import Clock, check_in_step, read_clock, shared_clock
-from actlab.dynamics.logs import stretches
+from actlab.dynamics.logs import is_complete, stretches
 from actlab.dynamics.segments import Record
 
 _SHORTEST_PIECE = 0.05  # of the longest, when a record is split at its gaps
@@ -109,7 +109,7 @@ def read_record(
             "Pass one row of each for every sampling instant."
         )
     clock, jumps = shared_clock(u, y)
-    is_known = np.isfinite(np.column_stack([u_values, y_values])).all(axis=1)
+    is_known = is_complete(np.column_stack([u_values, y_values]))
     return [Record(u_values[at], y_values[at]) for at in stretches(is_known, jumps)], clock
 
 

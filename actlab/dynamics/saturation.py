@@ -28,7 +28,7 @@ def limit_notices(limits: np.ndarray | None, outputs: Channels) -> list[str]:
         return []
     return [
         f"The output {outputs.names[at]!r} saturates at "
-        f"{written(outputs.in_units(limits)[side, at])}, so no simulation passes that. "
+        f"{written(outputs.in_units(limits).item(side, at))}, so no simulation passes that. "
         "If this is no real limit, turn saturation off."
         for side, at in np.argwhere(np.isfinite(limits))
     ]

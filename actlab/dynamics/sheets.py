@@ -13,7 +13,7 @@ from actlab.data.phrases import counted, listed, written
 from actlab.dynamics.calls import usual_start
 from actlab.dynamics.clock import read_clock
 from actlab.dynamics.domain import ExtrapolationWarning, range_notice
-from actlab.dynamics.logs import split_table, stretches
+from actlab.dynamics.logs import is_complete, split_table, stretches
 from actlab.dynamics.model import DynamicModel
 from actlab.dynamics.records import signals
 from actlab.studies.checks import whole_number
@@ -101,9 +101,9 @@ def _pieces(
     signal_names: list,
 ) -> tuple[list[np.ndarray], bool]:
     """Return the positions of each unbroken stretch, and whether any recording has a gap."""
-    is_known = ~np.isnan(u).any(axis=1)
+    is_known = is_complete(u)
     if y is not None and (request.ahead is not None or not model.inputs):
-        has_y = ~np.isnan(y).any(axis=1)
+        has_y = is_complete(y)
         is_to_forecast = ~np.maximum.accumulate(has_y[::-1])[::-1] & (request.ahead is None)
         is_known &= has_y | is_to_forecast
     time, own = request.time, model.signals.clock
@@ -140,7 +140,7 @@ def _run(
         return model.simulate(u), 0
     if request.ahead is not None:
         return model.predict_ahead(u, y, request.ahead), 0
-    known = int((~np.isnan(y)).all(axis=1).cumprod().sum())  # they may be blank after a start
+    known = int(is_complete(y).cumprod().sum())  # they may be blank after a start
     if request.start is None:
         start = known if request.extend else min(usual_start(model, len(y)), known)
     else:

@@ -168,10 +168,8 @@ def _errors_of_comparison(record: Record) -> dict[str, Any]:
     from actlab.studies.verdict import CRITERIA
 
     rows = record.table("by_table")
-    found = {
-        "criterion": ", ".join(CRITERIA.get(each, each) for each in rows["criterion"].unique())
-    }
-    headline = {"error": rows["error"].min()} if rows["table"].nunique() == 1 else {}
+    found = {"criterion": ", ".join(CRITERIA[each] for each in rows["criterion"].unique())}
+    headline = {"error": rows["error"].min()} if len(set(rows["table"])) == 1 else {}
     each = rows.loc[:, ["activation", "table", "error"]].itertuples(index=False)
     return found | headline | {f"error of {name} on {table}": error for name, table, error in each}
 
