@@ -36,6 +36,7 @@ from actlab.stages import (
     Dense,
     Distance,
     Encode,
+    Resample,
     SavitzkyGolay,
     Shortcut,
     Softmax,
@@ -81,6 +82,15 @@ def _encode(stage: Encode, x: Expression, member: Member) -> Expression:
         if size
     ]
     return member.script.let("encoded", "e", x[np.equal(stage.sizes, 0)], *one_hot)
+
+
+@_rule(Resample)
+def _resample(stage: Resample, x: Expression, member: Member) -> Expression:
+    below, above, share = stage.neighbours
+    if not share.any():
+        return member.script.let("arranged", "s", x[below])
+    between = x[below] + constant(share, "share") * (x[above] - x[below])
+    return member.script.let("bridged", "s", between)
 
 
 @_rule(SNV)

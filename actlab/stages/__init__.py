@@ -12,7 +12,7 @@ from actlab.stages.layers import (
     Softmax,
 )
 from actlab.stages.precision import full_precision
-from actlab.stages.preprocessing import MSC, SNV, Encode, Impute, SavitzkyGolay, Unskew
+from actlab.stages.preprocessing import MSC, SNV, Encode, Impute, Resample, SavitzkyGolay, Unskew
 
 __all__ = [
     "MSC",
@@ -26,6 +26,7 @@ __all__ = [
     "Encode",
     "Impute",
     "Mean",
+    "Resample",
     "SavitzkyGolay",
     "Shortcut",
     "Softmax",

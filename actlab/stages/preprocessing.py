@@ -1,7 +1,7 @@
 """The stages between a table's columns and a network's inputs.
 
 Each works on NumPy arrays and on JAX tracers alike. `Encode` puts the numeric columns first, and
-the spectral stages change only those: the first `channels` columns.
+`Resample` the spectrum first among those. Spectral stages change only the first `channels` columns.
 """
 
 import numpy as np
@@ -32,6 +32,25 @@ class Encode(Stage):
         code = np.concatenate([np.arange(size) for size in self.sizes])
         one_hot = (x[..., source] == code).astype(x.dtype)
         return x.__array_namespace__().concat([numeric, one_hot], axis=-1)
+
+
+@stage
+class Resample(Stage):
+    """The columns at these positions. A position between two columns is interpolated linearly."""
+
+    positions: tuple[float, ...] = static()
+
+    def __call__(self, x: Values) -> Values:
+        below, above, share = self.neighbours
+        if not share.any():
+            return x[..., below]
+        return x[..., below] + share * (x[..., above] - x[..., below])
+
+    @property
+    def neighbours(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The columns on either side of each position, and how far it lies from the first."""
+        below, above = np.floor(self.positions), np.ceil(self.positions)
+        return below.astype(int), above.astype(int), self.positions - below
 
 
 @stage
