@@ -1,6 +1,5 @@
 """Find the spectra in a table, and their wavelengths in its column names."""
 
-import re
 from collections import Counter
 from typing import Any, NamedTuple
 
@@ -11,10 +10,9 @@ from actlab.data import Schema
 from actlab.data.cells import is_numeric
 from actlab.data.columns import as_table, column_names
 from actlab.data.phrases import counted, listed
+from actlab.data.spectra import NUMBERED
 
 FEWEST_CHANNELS = 8
-
-_NUMBERED = re.compile(r"(\D*?)(\d+(?:[.,]\d+)?)(\D*|\s*\(?\s*cm\^?-1\)?)")
 
 
 class Spectra(NamedTuple):
@@ -58,7 +56,7 @@ def read_spectra(X: Any, axis: Any) -> Spectra:
 
 def _numbered(columns: Any) -> dict[str, float]:
     """The columns named alike around a number, as "1100 nm" or "wl7", if most of them are."""
-    found = [match for name in columns if (match := _NUMBERED.fullmatch(name))]
+    found = [match for name in columns if (match := NUMBERED.fullmatch(name))]
     for form, count in Counter(match.group(1, 3) for match in found).most_common(1):
         if count > len(columns) / 2:
             return {m[0]: float(m[2].replace(",", ".")) for m in found if m.group(1, 3) == form}

@@ -1,21 +1,33 @@
 """Fit the stages that turn encoded columns into a network's inputs."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from actlab.data.cells import UNSEEN
-from actlab.data.phrases import counted
+from actlab.data.phrases import counted, listed
 from actlab.data.scaling import autoscale, column_means, mean_and_deviation, reciprocal
 from actlab.data.schema import Schema
 from actlab.data.skew import fit_unskew
-from actlab.data.spectra import savitzky_golay_coefficients
+from actlab.data.spectra import Spectrum, find_spectrum, savitzky_golay_coefficients
 from actlab.data.steps import Step
 from actlab.linear import pca_axes, pls_axes
-from actlab.stages import MSC, SNV, Affine, Chain, Dense, Encode, Impute, SavitzkyGolay, Stage
+from actlab.stages import (
+    MSC,
+    SNV,
+    Affine,
+    Chain,
+    Dense,
+    Encode,
+    Impute,
+    Resample,
+    SavitzkyGolay,
+    Stage,
+    run,
+)
 
 
 @dataclass(frozen=True)
@@ -23,7 +35,7 @@ class Preprocessing:
     """A choice of steps. They run as: impute, encode, spectral, unskew, scale, compress, whiten."""
 
     spectral: tuple[Step, ...] = ()  # in the order written
-    common_scale: bool = False  # one scale for all numeric columns, in place of autoscaling
+    common_scale: bool = False  # one scale for the whole spectrum, in place of autoscaling
     compression: Step | None = None
     unskew: bool = False
 
@@ -56,19 +68,30 @@ class Preprocessing:
         """The same steps short of PCA or PLS, which is what the linear baselines get."""
         return replace(self, compression=None)
 
+    @property
+    def is_for_spectra(self) -> bool:
+        """Whether any step treats the channels of a spectrum as one."""
+        return bool(self.spectral) or self.common_scale
+
+    def spectrum(self, schema: Schema) -> Spectrum:
+        """The columns that the steps act on. The others are only scaled."""
+        return find_spectrum(schema) if self.is_for_spectra else Spectrum.whole(schema)
+
     def width(self, schema: Schema) -> int:
         """How many inputs the network gets, whatever the rows. Refuses steps that cannot apply."""
-        channels = int(schema.numeric.sum())
+        spectrum = self.spectrum(schema)
+        channels, others = len(spectrum.channels), len(spectrum.others)
         for step in filter(None, (*self.spectral, self.compression)):
             # A window or a number of components comes first; two channels leave SNV only a sign.
             needed = step.arguments[0] if step.arguments else 3
             if needed > channels:
                 raise ValueError(
                     f"preprocessing step '{step}' needs {counted(needed, 'numeric column')}, but "
-                    f"X has {channels:,} in use. Ask for fewer, or leave the step out."
+                    f"X has {channels:,} in {'its spectrum' if others else 'use'}. "
+                    "Ask for fewer, or leave the step out."
                 )
         numeric = self.compression.arguments[0] if self.compression else channels
-        return numeric + sum(len(levels) for levels in schema.levels if levels)
+        return numeric + others + sum(len(levels) for levels in schema.levels if levels)
 
     def fit(self, x: np.ndarray, y: np.ndarray, schema: Schema) -> Chain:
         """The stages fitted to these training rows. Only PLS looks at `y`."""
@@ -84,20 +107,33 @@ def fit_all(
         option.width(schema)
         compressions[option.without_compression()] += filter(None, [option.compression])
 
-    channels = int(schema.numeric.sum())
     encoding, encoded = _fit_encoding(x, schema)
     chains: dict[Preprocessing, Chain] = {}
     for option, steps in compressions.items():
-        spectral, corrected = _fit_spectral(option.spectral, encoded, channels)
+        spectrum = option.spectrum(schema)
+        channels = len(spectrum.channels)
+        ordering = _spectrum_first(spectrum, schema, encoded.shape[1])
+        spectral, corrected = _fit_spectral(option.spectral, run(ordering, encoded), spectrum)
         if option.unskew:
             spectral = (*spectral, fit_unskew(corrected))
             corrected = spectral[-1](corrected)
-        scaling = _fit_scaling(corrected, channels, option.common_scale)
-        chains[option] = (*encoding, *spectral, scaling)
+        scaling = _fit_scaling(corrected, spectrum, option.common_scale)
+        chains[option] = (*encoding, *ordering, *spectral, scaling)
         if steps:
             for step, projection in _fit_compressions(steps, scaling(corrected), y, channels):
                 chains[replace(option, compression=step)] = (*chains[option], projection)
     return [chains[option] for option in options]
+
+
+def spectrum_notices(options: Iterable[Preprocessing], schema: Schema) -> list[str]:
+    """Say which columns were taken as the spectrum, if other numeric inputs were not."""
+    channels, _, others = find_spectrum(schema)
+    if not (others and any(option.is_for_spectra for option in options)):
+        return []
+    return [
+        f"Took {len(channels):,} columns from {channels[0]!r} to {channels[-1]!r} as the spectrum, "
+        f"and kept {listed(others)} out of its preprocessing."
+    ]
 
 
 def has_skewed_columns(x: np.ndarray, schema: Schema) -> bool:
@@ -114,26 +150,53 @@ def _fit_encoding(x: np.ndarray, schema: Schema) -> tuple[Chain, np.ndarray]:
     return (impute, encode), encode(complete)
 
 
-def _fit_spectral(steps: Sequence[Step], x: np.ndarray, channels: int) -> tuple[Chain, np.ndarray]:
+def _spectrum_first(spectrum: Spectrum, schema: Schema, width: int) -> Chain:
+    position = {name: at for at, name in enumerate(Spectrum.whole(schema).channels)}
+    order = [position[name] for name in (*spectrum.channels, *spectrum.others)]
+    return () if order == sorted(order) else (Resample((*order, *range(len(order), width))),)
+
+
+def _fit_spectral(
+    steps: Sequence[Step], x: np.ndarray, spectrum: Spectrum
+) -> tuple[Chain, np.ndarray]:
+    channels = len(spectrum.channels)
     stages: list[Stage] = []
     for step in steps:
         match step.name:
             case "snv":
-                stages.append(SNV(channels))
+                added = (SNV(channels),)
             case "msc":
-                stages.append(MSC(x[:, :channels].mean(axis=0)))
+                added = (MSC(x[:, :channels].mean(axis=0)),)
             case _:
-                stages.append(SavitzkyGolay(channels, savitzky_golay_coefficients(*step.arguments)))
-        x = stages[-1](x)
+                added = _savitzky_golay(step, spectrum, x.shape[1])
+        stages += added
+        x = run(added, x)
     return tuple(stages), x
 
 
-def _fit_scaling(x: np.ndarray, channels: int, common_scale: bool) -> Affine:
+def _savitzky_golay(step: Step, spectrum: Spectrum, width: int) -> Chain:
+    """The filter needs an even axis, so dead channels are interpolated for it and dropped after."""
+    places = np.subtract(spectrum.places, spectrum.places[0])
+    channels, length = len(places), int(places[-1]) + 1
+    smooth = SavitzkyGolay(length, savitzky_golay_coefficients(*step.arguments))
+    if length == channels:
+        return (smooth,)
+    even = np.interp(np.arange(length), places, np.arange(channels))
+    return (
+        Resample((*even.tolist(), *range(channels, width))),
+        smooth,
+        Resample((*places.tolist(), *range(length, length + width - channels))),
+    )
+
+
+def _fit_scaling(x: np.ndarray, spectrum: Spectrum, common_scale: bool) -> Affine:
+    channels = len(spectrum.channels)
+    numeric = channels + len(spectrum.others)
     mean, deviation = mean_and_deviation(x)
     divisor = deviation.copy()
     if common_scale and channels:
         divisor[:channels] = np.hypot.reduce(deviation[:channels]) / np.sqrt(channels)
-    divisor[channels:] = 1.0  # autoscaling would turn a rare category into a huge input
+    divisor[numeric:] = 1.0  # autoscaling would turn a rare category into a huge input
     return Affine(mean, reciprocal(divisor * (deviation > 0)), np.zeros_like(mean))
 
 
@@ -141,23 +204,22 @@ def _fit_compressions(
     steps: Sequence[Step], x: np.ndarray, y: np.ndarray, channels: int
 ) -> list[tuple[Step, Dense]]:
     """Components are nested, so each method is run once, for the most that any step asks for."""
-    numeric, categories = x[:, :channels], x.shape[1] - channels
+    spectra, others = x[:, :channels], x.shape[1] - channels
     whitened = {}
     for method in {step.name for step in steps}:
         most = max(step.arguments[0] for step in steps if step.name == method)
         if method == "pca":
-            axes = pca_axes(numeric, most)
+            axes = pca_axes(spectra, most)
         else:  # on scaled targets, so that their units do not decide which one matters
-            axes = pls_axes(numeric, autoscale(y)(y), most)
-        whitened[method] = axes * autoscale(numeric @ axes).scale
+            axes = pls_axes(spectra, autoscale(y)(y), most)
+        whitened[method] = axes * autoscale(spectra @ axes).scale
     return [
-        (step, _projection(whitened[step.name][:, : step.arguments[0]], categories))
-        for step in steps
+        (step, _projection(whitened[step.name][:, : step.arguments[0]], others)) for step in steps
     ]
 
 
-def _projection(axes: np.ndarray, categories: int) -> Dense:
-    """Scores from the numeric columns, with the one-hot columns passed round them."""
-    weights = np.pad(axes, (0, categories))
-    weights[len(axes) :, axes.shape[1] :] = np.eye(categories)
+def _projection(axes: np.ndarray, others: int) -> Dense:
+    """Scores from the first columns, with so many others passed round them."""
+    weights = np.pad(axes, (0, others))
+    weights[len(axes) :, axes.shape[1] :] = np.eye(others)
     return Dense(weights, np.zeros(weights.shape[1]))

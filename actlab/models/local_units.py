@@ -9,6 +9,7 @@ import pandas as pd
 from actlab.data.scaling import reciprocal
 from actlab.models.layers import branches, flattened, weight_layers
 from actlab.models.model import Model
+from actlab.models.wiring import input_names
 from actlab.stages import Activate, Affine, Dense, Distance, Impute, Stage
 
 
@@ -56,9 +57,10 @@ def wavelet_units(model: Model, member: int = 0) -> pd.DataFrame:
 
 def wavelet_filters(model: Model, member: int = 0) -> pd.DataFrame:
     """Return the learned filters of `network="wavelet:filters"`: a row each, by channel."""
-    match _member(model, member, "wavelet:filters")[1]:
+    before, layers = _member(model, member, "wavelet:filters")
+    match layers:
         case [Dense() as bank, Dense(), *_] if len(bank.weights) == len(model.schema.names):
-            filters = pd.DataFrame(bank.weights.T, columns=pd.Index(model.schema.names))
+            filters = pd.DataFrame(bank.weights.T, columns=pd.Index(input_names(model, before)))
             return filters.rename_axis("unit")
     raise _not_a("wavelet:filters")
 

@@ -1,6 +1,6 @@
 """Reads a committee's stages back as plain networks: weights, biases and activations."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from actlab.models.committee import split_at_mean
-from actlab.stages import Activate, Affine, Branches, Chain, Dense, Shortcut, Stage, run
+from actlab.stages import Activate, Affine, Branches, Chain, Dense, Resample, Shortcut, Stage, run
 
 if TYPE_CHECKING:
     from actlab.models.model import Model
@@ -52,6 +52,23 @@ def wirings(model: "Model") -> list[Wiring]:
                 stages.append(Dense(np.array([[-1.0], [1.0]]), np.zeros(1)))
             found.append(Wiring(chain[:start], *_read_layers(tuple(stages))))
     return found
+
+
+def input_names(model: "Model", preprocessing: Iterable[Stage]) -> list[str]:
+    """What a network receives: the columns or their components, then the categories."""
+    columns = list(zip(model.schema.names, model.schema.levels, strict=True))
+    names = [name for name, levels in columns if levels is None]
+    names += [f"{name}: {level}" for name, levels in columns for level in levels or ()]
+    for stage in preprocessing:
+        if isinstance(stage, Resample):
+            names = [names[int(at)] for at in stage.positions]
+        elif isinstance(stage, Dense):
+            is_copy = ((stage.weights != 0).sum(axis=0) == 1) & (stage.weights.sum(axis=0) == 1)
+            names = [
+                names[source] if is_copy[at] else f"component {at + 1}"
+                for at, source in enumerate(stage.weights.argmax(axis=0))
+            ]
+    return names
 
 
 def without_branches(chain: Chain) -> Iterator[Chain]:

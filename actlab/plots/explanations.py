@@ -10,6 +10,7 @@ from matplotlib import pyplot as plt
 from matplotlib.axes import Axes
 
 from actlab.data.scaling import reciprocal
+from actlab.data.spectra import wavelengths
 from actlab.models import Model
 from actlab.plots.style import LINE_STYLES, MARKERS, PALETTE, axes_or_new, legend_beside, shortened
 from actlab.plots.ticks import written_ticks
@@ -182,15 +183,6 @@ def _series(table: pd.DataFrame) -> list[_Series]:
         _Series(shortened(output), np.asarray(rows["mean"]), np.asarray(rows["spread"]), colour)
         for (output, rows), colour in zip(outputs, cycle(PALETTE))
     ]
-
-
-def wavelengths(names: Sequence[str]) -> list[float] | None:
-    """The numbers in the names, if the names differ by nothing else and the numbers are sorted."""
-    parts = pd.Series(names).str.extract(r"^(\D*)(\d+(?:\.\d+)?)(\D*)$")
-    numbers = parts[1].astype(float).to_numpy()
-    steps = np.diff(numbers)
-    is_sorted = (steps > 0).all() or (steps < 0).all()
-    return numbers.tolist() if is_sorted and len(parts[[0, 2]].drop_duplicates()) == 1 else None
 
 
 def _place_inputs(ax: Axes, names: list[str]) -> list[float]:

@@ -16,9 +16,8 @@ from actlab.models import Model
 from actlab.models.committee import output_labels
 from actlab.models.domain import sample_rows
 from actlab.models.responses import input_positions
-from actlab.models.wiring import Wiring, wirings
+from actlab.models.wiring import input_names, wirings
 from actlab.plots.style import MARKERS, PALETTE, axes_or_new, legend_beside, shortened
-from actlab.stages import Dense
 
 GRID_POINTS = 150
 MOST_POINTS = 2_000
@@ -154,7 +153,8 @@ def plot_network_diagram(model: Model, *, member: int = 0, ax: Axes | None = Non
         if depth:
             for at, bias in zip(height, network.layers[depth - 1].bias[units], strict=True):
                 ax.text(depth, at, _number(bias), ha="center", va="center", size=7.5, zorder=4)
-    for depth, names in ((0, _input_labels(model, network)), (last, _output_labels(model))):
+    inputs = input_names(model, network.preprocessing)
+    for depth, names in ((0, inputs), (last, _output_labels(model))):
         side: dict[str, Any] = {"xytext": (19, 0)} if depth else {"xytext": (-9, 0), "ha": "right"}
         for unit, at in zip(shown[depth], heights[depth], strict=True):
             text = shortened(names[unit], 28)
@@ -212,17 +212,6 @@ def _draw_weights(
         alpha=0.5 + 0.45 * strength,
     )
     ax.add_collection(lines)
-
-
-def _input_labels(model: Model, network: Wiring) -> list[str]:
-    """The columns or their components, then the categories, as the network receives them."""
-    columns = list(zip(model.schema.names, model.schema.levels, strict=True))
-    categories = [f"{name}: {level}" for name, levels in columns for level in levels or ()]
-    numeric = [name for name, levels in columns if levels is None]
-    if any(isinstance(stage, Dense) for stage in network.preprocessing):
-        count = len(network.layers[0].weights) - len(categories)
-        numeric = [f"component {index + 1}" for index in range(count)]
-    return numeric + categories
 
 
 def _output_labels(model: Model) -> list[Any]:

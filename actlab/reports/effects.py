@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from actlab.data.spectra import find_spectrum, wavelengths
 from actlab.models import Model
 from actlab.models.committee import terms
 from actlab.plots import explanations
@@ -26,24 +27,38 @@ _POINTS = 21
 
 def effects_section(model: Model, X: Any) -> Block:
     """The effects averaged over a few rows `X`, or without any at the typical row."""
-    names = model.schema.names
     where = "at their typical values" if X is None else f"as they are in {len(X):,} of the rows"
-    caution = page.note(
-        "These describe the model, not causes: correlated inputs can stand in for each other. "
-        "Any shading is the spread between the committee's members."
+    channels = find_spectrum(model.schema).channels
+    if len(channels) <= explanations.MOST_BARS or not wavelengths(channels):
+        channels = ()
+    drawn = set(channels)
+    others = [name for name in model.schema.names if name not in drawn]
+    return page.section(
+        "Input effects",
+        *(_along_spectrum(model, X, channels, where) if channels else ()),
+        *(_one_at_a_time(model, X, others, where) if others else ()),
+        page.note(
+            "These describe the model, not causes: correlated inputs can stand in for each other. "
+            "Any shading is the spread between the committee's members."
+        ),
     )
-    if len(names) > explanations.MOST_BARS and explanations.wavelengths(names):
-        intro = f"The slope of the prediction along each input, with the others {where}."
-        slopes = _by_target(model, model.sensitivities(X, scaled=True))
-        return page.section("Input effects", intro, *map(_spectrum, slopes), caution)
-    chosen, selection = names, ""
+
+
+def _along_spectrum(model: Model, X: Any, channels: Sequence[str], where: str) -> list[Block]:
+    slopes = model.sensitivities(X, scaled=True)
+    by_target = _by_target(model, slopes.loc[slopes["input"].isin(channels)])
+    intro = f"The slope of the prediction along each input, with the others {where}."
+    return [intro, *map(_spectrum, by_target)]
+
+
+def _one_at_a_time(model: Model, X: Any, names: list[str], where: str) -> list[Block]:
+    intro = f"One input at a time crosses its range, with the others {where}."
     if len(names) > _MOST_PROFILES:
-        chosen = _shortlist(model, X)
-        selection = f" Of {len(names):,} inputs, the {len(chosen)} steepest were tried."
-    profiles = model.profiles(X, inputs=chosen, points=_POINTS)
-    intro = f"One input at a time crosses its range, with the others {where}.{selection}"
-    rows = [_profiles(label, table) for label, table in _by_target(model, profiles)]
-    return page.section("Input effects", intro, *rows, caution)
+        intro += f" Of {len(names):,} inputs, the {_MOST_PROFILES} steepest were tried."
+        wanted = set(names)
+        names = [name for name in _steepest_first(model, X) if name in wanted][:_MOST_PROFILES]
+    profiles = model.profiles(X, inputs=names, points=_POINTS)
+    return [intro, *(_profiles(label, table) for label, table in _by_target(model, profiles))]
 
 
 def _by_target(model: Model, table: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
@@ -60,8 +75,8 @@ def _by_target(model: Model, table: pd.DataFrame) -> list[tuple[str, pd.DataFram
     return [(label, table.loc[table["output"].isin(classes[:_MOST_CLASSES])])]
 
 
-def _shortlist(model: Model, X: Any) -> list[str]:
-    """The inputs whose slope times range is largest, relative to each output's largest."""
+def _steepest_first(model: Model, X: Any) -> list[str]:
+    """The inputs in order of slope times range, relative to each output's largest."""
     slopes, effects = model.sensitivities(X), terms(model)
     ranges = np.ptp(model.domain.quantiles, axis=0)
     lengths = {name: ranges[at] if isinstance(at, int) else 1.0 for name, at in effects.items()}
@@ -69,8 +84,7 @@ def _shortlist(model: Model, X: Any) -> list[str]:
     relative = moves / moves.groupby(slopes["output"]).transform("max")
     ranked = slopes["input"].iloc[relative.fillna(0).to_numpy().argsort()[::-1]]
     columns = {name: at if isinstance(at, int) else at.column for name, at in effects.items()}
-    names = dict.fromkeys(model.schema.names[columns[name]] for name in ranked)
-    return list(names)[:_MOST_PROFILES]
+    return list(dict.fromkeys(model.schema.names[columns[name]] for name in ranked))
 
 
 def _spectrum(slopes: tuple[str, pd.DataFrame]) -> Block:
