@@ -17,6 +17,7 @@ from actlab.plots.ticks import written_ticks
 
 MOST_BARS = 25
 MOST_PANELS = 9
+_MOST_SLANTED = 5  # categories; the names of more would overlap unless upright
 HATCHES = ("", "////", "....", "xxxx", "\\\\\\\\", "----", "oo")
 
 
@@ -172,7 +173,9 @@ def _points(ax: Axes, series: list[_Series], levels: list[str]) -> list[Any]:
         x = places + 0.5 * ((index + 0.5) / len(series) - 0.5)
         marker = MARKERS[index % len(MARKERS)]
         handles.append(ax.errorbar(x, mean, spread, fmt=marker, color=colour, label=label))
-    ax.set_xticks(places, [shortened(level, 14) for level in levels], rotation=30, ha="right")
+    labels = [shortened(level, 14) for level in levels]
+    angle = 30 if len(levels) <= _MOST_SLANTED else 90
+    ax.set_xticks(places, labels, rotation=angle, ha="right", va="center", rotation_mode="anchor")
     ax.set_xlim(-0.5, len(levels) - 0.5)
     return handles
 

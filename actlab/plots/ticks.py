@@ -1,9 +1,11 @@
 """Ticks that are easier to read than matplotlib's own."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.ticker import Formatter, LogLocator, NullFormatter, ScalarFormatter
+from matplotlib.ticker import AutoLocator, Formatter, LogLocator, NullFormatter, ScalarFormatter
 
 from actlab.data.phrases import written
 
@@ -23,12 +25,28 @@ class _Written(Formatter):
         return [self(0.0 if abs(value) < 1e-6 * step else value) for value in values]
 
 
+class _Roomy(AutoLocator):
+    """Fewer ticks where the labels are long. Matplotlib leaves each the room of five digits."""
+
+    def tick_values(self, vmin: float, vmax: float) -> Any:
+        assert isinstance(self.axis, Axis)
+        self.set_params(nbins="auto")
+        longest = max(map(len, _Written().format_ticks(list(super().tick_values(vmin, vmax)))))
+        self.set_params(
+            nbins=int(np.clip(self.axis.get_tick_space() * 5 // max(longest + 1, 5), 2, 9))
+        )
+        return super().tick_values(vmin, vmax)
+
+
 def written_ticks(ax: Axes) -> None:
     """Write out the numbers on those axes that still have matplotlib's own labels."""
     for axis in (ax.xaxis, ax.yaxis):
         if axis.isDefault_majfmt and isinstance(axis.get_major_formatter(), ScalarFormatter):
             axis.set_major_formatter(_Written())
             axis.isDefault_majfmt = True  # so that dates, if drawn later, get their own labels
+    if ax.xaxis.isDefault_majloc and type(ax.xaxis.get_major_locator()) is AutoLocator:
+        ax.xaxis.set_major_locator(_Roomy())
+        ax.xaxis.isDefault_majloc = True
 
 
 def plain_log_ticks(axis: Axis) -> None:

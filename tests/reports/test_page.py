@@ -1,9 +1,12 @@
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib import pyplot as plt
+from matplotlib.figure import Figure
 
 from actlab.plots.style import axes_or_new, literal
 from actlab.reports import page
@@ -74,6 +77,14 @@ def test_ticks_are_written_out_with_no_factor_or_offset():
     labels = set(Read(figure).pictures[0])
     assert {"−0.2", "0", "5,000,000", "5,000,004"} <= labels
     assert not any("e" in label for label in labels)
+
+
+def test_long_ticks_do_not_overlap():
+    ax = axes_or_new(Figure(figsize=(4, 3)).subplots())
+    ax.plot([1e7, 1.8e7], [0, 1])
+    boxes = [label.get_window_extent() for label in ax.get_xticklabels()]
+    assert len(boxes) > 1
+    assert all(left.x1 < right.x0 for left, right in pairwise(boxes))
 
 
 def test_dates_keep_their_own_ticks():
