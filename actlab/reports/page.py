@@ -184,8 +184,9 @@ def cell(value: Any) -> str:
         return ""
     if not isinstance(value, Real):
         return str(value)
-    is_whole = isinstance(value, Integral) or (float(value).is_integer() and abs(value) < 1e9)
-    return (f"{int(value):,}" if is_whole else written(float(value))).replace("-", "−")
+    number = float(value) + 0.0  # which turns −0 into 0
+    is_whole = isinstance(value, Integral) or (number.is_integer() and abs(number) < 1e9)
+    return (f"{number:,.0f}" if is_whole else written(number)).replace("-", "−")
 
 
 def _column(values: pd.Series) -> list[str]:
