@@ -82,14 +82,15 @@ def looks_like_spectra(x: np.ndarray, schema: Schema) -> bool:
     """Whether there are many channels, and most nearly repeat their neighbour."""
     if len(find_spectrum(schema).channels) < _MIN_CHANNELS:
         return False
-    sample = _some_spectra(x, schema)
+    sample = some_spectra(x, schema)
     sample = Impute(column_means(sample))(sample)
     z = autoscale(sample)(sample)
     correlations = (z[:, 1:] * z[:, :-1]).mean(axis=0)
     return bool(np.median(correlations) > _MIN_NEIGHBOUR_CORRELATION)
 
 
-def _some_spectra(x: np.ndarray, schema: Schema) -> np.ndarray:
+def some_spectra(x: np.ndarray, schema: Schema) -> np.ndarray:
+    """The channels of a few hundred of the rows."""
     channels = set(find_spectrum(schema).channels)
     return x[:: max(1, len(x) // _SAMPLE_ROWS), [name in channels for name in schema.names]]
 
