@@ -24,7 +24,7 @@ def find_strays(x: np.ndarray, schema: Schema) -> tuple[str, ...]:
 
     Call it once for all rows, so that every fold has the same spectrum.
     """
-    names = find_spectrum(schema).channels
+    names, places, _ = find_spectrum(schema)
     if len(names) < _FEWEST_COLUMNS or min(wavelengths(names) or [0]) >= _FIRST_WAVELENGTH:
         return ()
     sample = pd.DataFrame(some_spectra(x, schema))
@@ -34,6 +34,7 @@ def find_strays(x: np.ndarray, schema: Schema) -> tuple[str, ...]:
     ranks *= reciprocal(np.linalg.norm(ranks, axis=0))
     correlations = (ranks[:, 1:] * ranks[:, :-1]).sum(axis=0)
     steps = sample.diff(axis=1).iloc[:, 1:].abs().quantile(0.9).fillna(0).to_numpy()
+    steps = steps / np.diff(places)  # a step over dead channels is several steps
     steepest_flank = np.max(steps[correlations > _ALIKE], initial=0.0)
     cuts = np.flatnonzero(_are_jumps(steps) & (steps > steepest_flank)) + 1
 

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from actlab.data import Schema, load_example
+from actlab.data import Schema, load_example, prepare
 from actlab.data.strays import find_strays
 
 MEAT = load_example("tecator")[0].to_numpy()[:50]
@@ -34,6 +34,13 @@ def test_peaks_and_the_baseline_between_them_are_all_channels(width, offset):
     peaks = np.exp(-(((np.arange(200) - np.array([[40.3], [90.3], [160.3]])) / width) ** 2))
     x = random.uniform(0.2, 1, (50, 3)) @ peaks + random.normal(0, offset, (50, 1))
     assert strays(x + random.normal(0, 0.001, x.shape)) == []
+
+
+def test_a_run_of_dead_channels_is_no_jump():
+    x = MEAT.copy()
+    x[:, 2:30] = 0
+    data = prepare(x, MEAT[:, 0] ** 2)
+    assert find_strays(data.x, data.schema) == ()
 
 
 def test_a_table_that_is_no_spectrum_has_no_strays():
