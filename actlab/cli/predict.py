@@ -40,17 +40,18 @@ def predict(
 ) -> None:
     """Predict each row of a table, with intervals or class probabilities and a domain flag."""
     # Imported on use, so that --help need not wait for JAX and pandas.
-    from actlab.data.tables import read_with_text
+    from actlab.data.tables import read_inputs
 
     if out is not None:
         _check_destination(out, [model, data], force)
     fitted = _load_predictor(model)
     with errors_in_flags():
-        table, unused = read_with_text(data, fitted.schema.names, **reading)
+        table, unused = read_inputs(data, fitted.schema, **reading)
     announce(data, table)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         predictions = fitted.predict_table(table, level)
+        on_errors = _error_notes(fitted, table)
 
     # Sample names, measured targets and the like tell the reader which row is which.
     written = unused.drop(columns=predictions.columns, errors="ignore").join(predictions)
@@ -59,10 +60,10 @@ def predict(
     else:
         write_csv(out, written)
     notes = [str(warning.message) for warning in caught]
-    notes += _input_notes(fitted, table, predictions) + _error_notes(fitted, table)
+    notes += _input_notes(fitted, table, predictions) + on_errors
     if out is not None:
         notes.append(f"Wrote {out}.")
-    for note in notes:
+    for note in dict.fromkeys(notes):
         typer.echo(note, err=True)
 
 
@@ -95,22 +96,19 @@ def _check_destination(out: Path, sources: list[Path], force: bool) -> None:
 def _input_notes(model: "Model", table: "pd.DataFrame", predictions: "pd.DataFrame") -> list[str]:
     import numpy as np
 
-    from actlab.data.cells import UNSEEN
-    from actlab.data.phrases import counted, listed
+    from actlab.data.phrases import counted, listed, numbered_rows
 
-    notes = []
     x = model.schema.encode(table)
-    missing, unseen = np.isnan(x), (x == UNSEEN) & ~model.schema.numeric
+    notes = model.schema.describe_unknown(table, x)
+    if (empty := model.schema.is_empty(x)).any():
+        notes.append(
+            f"No prediction for {numbered_rows(table.index[empty])}: every input is missing."
+        )
+    missing = np.isnan(x[~empty])
     if missing.any():
         columns = listed(np.compress(missing.any(axis=0), model.schema.names))
         notes.append(f"Imputed {counted(int(missing.sum()), 'missing cell')} in {columns}.")
-    if unseen.any():
-        columns = listed(np.compress(unseen.any(axis=0), model.schema.names))
-        notes.append(
-            f"Unknown category in {counted(int(unseen.sum()), 'cell')} of {columns}. "
-            "Check the spelling."
-        )
-    if outside := int(predictions["outside_domain"].to_numpy().sum()):
+    if outside := int(predictions["outside_domain"].to_numpy()[~empty].sum()):
         notes.append(
             f"Outside the training domain: {outside:,} of {counted(len(table), 'row')}. "
             "See the column outside_domain, and trust those predictions less."

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection
 from typing import Any
 from unicodedata import normalize
 
@@ -60,20 +60,13 @@ def is_blank(column: pd.Series) -> np.ndarray:
     """Which cells are missing or hold only spaces."""
     if is_numeric(column.dtype):
         return column.isna().to_numpy()
-    return np.isnan(category_codes(column, ()))
+    return spelled_as(column, ("",)) | column.isna().to_numpy()
 
 
-def category_codes(column: pd.Series, levels: Sequence[str]) -> np.ndarray:
-    """Each cell's position among `levels`: UNSEEN if it is not there, NaN if it is blank."""
-    code_of = {"": np.nan} | {level: code for code, level in enumerate(levels)}
-    by_value = {parse_number(level): code for code, level in enumerate(levels)} | {None: UNSEEN}
-    cells, distinct = column.factorize()
-    # A reader may have turned the category "007" into 7, where no other cell was text.
-    codes = [
-        code_of.get(label(value), UNSEEN if isinstance(value, str) else by_value.get(value, UNSEEN))
-        for value in distinct.tolist()
-    ]
-    return np.array([*codes, np.nan])[cells]  # factorize numbers a missing cell -1
+def spelled_as(column: pd.Series, labels: Collection[str]) -> np.ndarray:
+    """Which cells have one of these labels."""
+    cells, distinct = column.factorize()  # which numbers a missing cell -1
+    return np.array([*(label(value) in labels for value in distinct.tolist()), False])[cells]
 
 
 def parse_numbers(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
@@ -110,6 +103,11 @@ def parse_number(value: Any) -> float | None:
         return float(value)
     except (TypeError, ValueError):
         return None
+
+
+def numbers_among(words: Collection[str]) -> list[float]:
+    """The codes for missing that are numbers, and so match however a cell spells them."""
+    return [code for code in map(parse_number, words) if code is not None and not np.isnan(code)]
 
 
 def numbers(column: pd.Series, role: str) -> np.ndarray:

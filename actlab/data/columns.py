@@ -26,7 +26,7 @@ def as_table(values: Any, role: str) -> tuple[pd.DataFrame, bool]:
     if isinstance(values, pd.DataFrame):
         return values, True
     if isinstance(values, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
-        column = pd.Series(values)
+        column = values if isinstance(values, pd.Series) else pd.Series(values)
         named = column.name is not None
         return column.to_frame(column.name if named else f"{role.lower()}0"), named
     if isinstance(values, list) and values and isinstance(values[0], Mapping):

@@ -1,13 +1,14 @@
 """What a model remembers about the user's columns, so that it reads new tables the same way."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 
-from actlab.data import cells
+from actlab.data import cells, quantities
+from actlab.data.categories import category_codes
 from actlab.data.columns import as_table, column_names, find_columns, locate_columns
 from actlab.data.phrases import counted, listed
 
@@ -23,11 +24,39 @@ class Schema:
     given: tuple[str, ...] = ()  # every column at fit time, if some were left out
     named: bool = True  # False after fitting on an array, whose names are made up
     missing: tuple[tuple[float, ...], ...] = ()  # each column's codes for "missing", if any has one
+    missing_words: tuple[str, ...] = ()  # such codes as the user typed them, for every column
+    units: tuple[str, ...] = ()  # each column's, or "" for bare numbers. Without any, all will do
+
+    def with_notation_of(self, table: pd.DataFrame) -> Self:
+        """The same columns, with the units and the codes for missing that `table` has.
+
+        `read_table` has taken both out of the cells, and left them in the table's `attrs`.
+        """
+        table = self._select(table, "X")
+        read = table.attrs.get("units", {})
+        units = [read.get(name, "") for name in column_names(table)]
+        for at in np.flatnonzero(self.numeric & ~_has_numeric_type(table)).tolist():
+            units[at] = quantities.unit_of(table.iloc[:, at])
+        words = tuple(table.attrs.get("missing", ()))
+        schema = replace(self, missing_words=words, units=tuple(units))
+        if not (codes := cells.numbers_among(words)):
+            return schema
+        # A column that still holds a code was calculated after reading, so there it is a value.
+        missing = tuple(
+            tuple(code for code in codes if is_numeric and code not in column)
+            for column, is_numeric in zip(schema.encode(table).T, self.numeric, strict=True)
+        )
+        return replace(schema, missing=missing)
 
     @cached_property
     def numeric(self) -> np.ndarray:
         """Which columns hold numbers."""
         return np.array([levels is None for levels in self.levels], dtype=bool)
+
+    @cached_property
+    def is_all_ticks(self) -> bool:
+        """Whether every column is either ticked or blank, so that a blank row says something."""
+        return all(levels is not None and len(levels) == 1 for levels in self.levels)
 
     @cached_property
     def _takes_arrays_whole(self) -> bool:
@@ -49,6 +78,7 @@ class Schema:
             if x.shape[1:] == (len(self.names),) and not np.isinf(x).any():
                 return self._without_codes(x.astype(np.float64, copy=False))
         table = self._select(X, role)
+        self._check_units(table, role)
         x = self._without_codes(self._read(table, role))
         if (infinite := np.isinf(x)).any():
             at = int(infinite.any(axis=0).argmax())
@@ -57,6 +87,27 @@ class Schema:
                 "cannot be modelled. Replace it with a finite number, or with NaN if it is missing."
             )
         return x
+
+    def is_empty(self, x: np.ndarray) -> np.ndarray:
+        """Which encoded rows have no input at all, and so can have no prediction."""
+        empty = np.zeros(len(x), dtype=bool)
+        if not self.is_all_ticks:
+            suspects = np.flatnonzero(np.isnan(x[:, 0]))  # which spares a pass over a large table
+            empty[suspects] = np.isnan(x[suspects]).all(axis=1)
+        return empty
+
+    def describe_unknown(self, X: Any, x: np.ndarray) -> list[str]:
+        """For each column of `X` with a category that the model lacks, a sentence that names it."""
+        sentences = []
+        for at, levels in enumerate(() if self.numeric.all() else self.levels):
+            if levels is not None and (unknown := x[:, at] == cells.UNSEEN).any():
+                column = self._select(X, "X").iloc[:, at]
+                sentences.append(
+                    f"{cells.describe_cell(column, unknown, 'X')} which is an unknown category, "
+                    "so the prediction there is not to be trusted. Check the spelling: the model "
+                    f"knows {listed(levels)}."
+                )
+        return sentences
 
     def _without_codes(self, x: np.ndarray) -> np.ndarray:
         for code, columns in self.coded_columns.items():
@@ -88,19 +139,37 @@ class Schema:
             )
         return table.set_axis(given, axis=1).iloc[:, locate_columns(given, self.names, role)]
 
+    def _check_units(self, table: pd.DataFrame, role: str) -> None:
+        """Compare the units that `read_table` took out of the cells with the model's."""
+        if not self.units or not (read := table.attrs.get("units")):
+            return
+        for at, (name, own) in enumerate(zip(column_names(table), self.units, strict=True)):
+            unit = read.get(name, own)
+            # A workbook stores 30 % as the bare fraction that a text file's "30%" is read as.
+            is_fraction = unit == quantities.PERCENT and not own
+            if self.numeric[at] and not is_fraction and not quantities.is_same_unit(unit, own):
+                column = table.iloc[:, at]
+                fitted = f"numbers in {own!r}" if own else "numbers without a unit"
+                raise ValueError(
+                    f"{cells.describe_cell(column, column.notna().to_numpy(), role)} in {unit!r}, "
+                    f"but the model was fitted on {fitted}. Convert the cells, or "
+                    f"delete {role}.attrs['units'] if you have converted the column since reading."
+                )
+
     def _read(self, table: pd.DataFrame, role: str) -> np.ndarray:
-        is_plain = self.numeric & np.fromiter(map(cells.is_numeric, table.dtypes), dtype=bool)
+        is_plain = self.numeric & _has_numeric_type(table)
         if is_plain.all():
             return table.to_numpy(dtype=np.float64, na_value=np.nan)
         x = np.empty(table.shape)
         x[:, is_plain] = table.iloc[:, is_plain].to_numpy(dtype=np.float64, na_value=np.nan)
         for at in np.flatnonzero(~is_plain).tolist():
             column, levels = table.iloc[:, at], self.levels[at]
-            x[:, at] = (
-                cells.numbers(column, role)
-                if levels is None
-                else cells.category_codes(column, levels)
-            )
+            if levels is not None:
+                x[:, at] = category_codes(column, levels, self.missing_words)
+                continue
+            if self.missing_words:
+                column = column.mask(cells.spelled_as(column, self.missing_words))
+            x[:, at] = quantities.numbers(column, role, self.units[at] if self.units else None)
         return x
 
     def to_dict(self) -> dict[str, Any]:
@@ -110,8 +179,7 @@ class Schema:
             "levels": [None if levels is None else list(levels) for levels in self.levels],
             "given": list(self.given),
             "named": self.named,
-            "missing": [list(codes) for codes in self.missing],
-        }
+        } | _describe_notation(self)
 
     @classmethod
     def from_dict(cls, description: dict[str, Any]) -> Self:
@@ -121,7 +189,7 @@ class Schema:
             tuple(None if levels is None else tuple(levels) for levels in description["levels"]),
             tuple(description["given"]),
             description["named"],
-            tuple(map(tuple, description.get("missing", ()))),
+            **_restore_notation(description),
         )
 
 
@@ -133,23 +201,30 @@ class Target:
     names: tuple[str, ...]
     classes: np.ndarray | None = None  # the user's own labels, sorted
     is_vector: bool = True  # y was 1-D, so predictions are too
-    missing: tuple[tuple[float, ...], ...] = ()  # of numeric targets, as in `Schema`
+    missing: tuple[tuple[float, ...], ...] = ()  # these three are as in `Schema`
+    missing_words: tuple[str, ...] = ()
+    units: tuple[str, ...] = ()
+
+    def with_notation_of(self, table: pd.DataFrame) -> Self:
+        """The same target, with the units and the codes for missing that `table` has."""
+        return replace(self, **_notation(self._schema.with_notation_of(table)))
 
     def encode(self, y: Any) -> np.ndarray:
         """`y` as float64 (rows, outputs), one-hot for classes, with NaN where it is missing."""
-        if self.classes is None:
-            numeric = Schema(
-                self.names, (None,) * len(self.names), named=False, missing=self.missing
-            )
-            return numeric.encode(y, role="y")
-        levels = tuple(map(cells.label, self.classes.tolist()))
-        codes = Schema(self.names, (levels,), named=False).encode(y, role="y")
-        if (unseen := codes[:, 0] == cells.UNSEEN).any():
+        values = self._schema.encode(y, role="y")
+        if (levels := self._schema.levels[0]) is None:
+            return values
+        if (unseen := values[:, 0] == cells.UNSEEN).any():
             raise ValueError(
                 f"y has a class in row {unseen.argmax()} that the model was not fitted on. "
                 f"Leave such rows out; the classes are {listed(levels)}."
             )
-        return np.where(np.isnan(codes), np.nan, codes == np.arange(len(levels)))
+        return np.where(np.isnan(values), np.nan, values == np.arange(len(levels)))
+
+    @property
+    def _schema(self) -> Schema:
+        levels = None if self.classes is None else tuple(map(cells.label, self.classes.tolist()))
+        return Schema(self.names, (levels,) * len(self.names), named=False, **_notation(self))
 
     def to_dict(self) -> dict[str, Any]:
         """A description that JSON can hold."""
@@ -159,8 +234,7 @@ class Target:
             "classes": None if self.classes is None else self.classes.tolist(),
             "class_dtype": None if self.classes is None else self.classes.dtype.str,
             "is_vector": self.is_vector,
-            "missing": [list(codes) for codes in self.missing],
-        }
+        } | _describe_notation(self)
 
     @classmethod
     def from_dict(cls, description: dict[str, Any]) -> Self:
@@ -171,5 +245,30 @@ class Target:
             tuple(description["names"]),
             None if classes is None else np.array(classes, dtype=description["class_dtype"]),
             description["is_vector"],
-            tuple(map(tuple, description.get("missing", ()))),
+            **_restore_notation(description),
         )
+
+
+def _has_numeric_type(table: pd.DataFrame) -> np.ndarray:
+    return np.fromiter(map(cells.is_numeric, table.dtypes), dtype=bool)
+
+
+def _notation(columns: Schema | Target) -> dict[str, Any]:
+    return {name: getattr(columns, name) for name in ("missing", "missing_words", "units")}
+
+
+def _describe_notation(columns: Schema | Target) -> dict[str, Any]:
+    return {
+        "missing": [list(codes) for codes in columns.missing],
+        "missing_words": list(columns.missing_words),
+        "units": list(columns.units),
+    }
+
+
+def _restore_notation(description: dict[str, Any]) -> dict[str, Any]:
+    """A file that lacks these keys holds a model of bare numbers."""
+    return {
+        "missing": tuple(map(tuple, description.get("missing", ()))),
+        "missing_words": tuple(description.get("missing_words", ())),
+        "units": tuple(description.get("units", [""] * len(description["names"]))),
+    }

@@ -4,12 +4,13 @@ import re
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import compress, islice
 
 import numpy as np
 import pandas as pd
 
-from actlab.data import cells
+from actlab.data import cells, quantities
 from actlab.data.columns import column_names, plain_name
 from actlab.data.phrases import counted, listed
 from actlab.data.scaling import varies
@@ -24,7 +25,6 @@ _IDENTIFIER = re.compile(
     rf"(.* )?(id|uuid|guid|identifier)|id .*|({_THING}) ?(id|no|nr|num|number|#)"
     r"|sample|specimen|index|idx|row|row ?names?|row index|nr|#|unnamed 0( \d+)?"
 )
-_FEW_QUANTITIES = 12  # doses such as "5 mg" and "10 mg" may well be meant as categories
 _QUANTITY = re.compile(
     r"[-+−]?(\d[\d.]*,[\d,.]+|[$€£] ?[\d,.]+|[\d,.]+( ?[%€°].?| [^\d\s]{1,6}))"
     r"|\(\d+[.,]\d+\)|\d+[.,]\d+-"  # an accountant's negative numbers
@@ -66,7 +66,7 @@ def screen_inputs(
         else:
             levels[name] = tuple(sorted(level for level, _ in counts.most_common(MAX_LEVELS)))
 
-    candidates = Schema(tuple(levels), tuple(levels.values()))
+    candidates = Schema(tuple(levels), tuple(levels.values())).with_notation_of(table)
     x = candidates.encode(table)
     gaps = np.isnan(x).sum(axis=0)
     # A lone category is informative when the other rows are blank, as in a column of ticks.
@@ -78,7 +78,15 @@ def screen_inputs(
     if not useful.any():
         raise ValueError(" ".join(["X needs a column that varies between samples.", *notices]))
     names = tuple(compress(candidates.names, useful))
-    schema = Schema(names, tuple(levels[name] for name in names), given, named)
+    schema = replace(
+        candidates,
+        names=names,
+        levels=tuple(compress(candidates.levels, useful)),
+        given=given,
+        named=named,
+        missing=tuple(compress(candidates.missing, useful)),
+        units=tuple(compress(candidates.units, useful)),
+    )
     x = np.ascontiguousarray(x if useful.all() else x[:, useful])
     return schema, x, on_totals + notices + _encoding_notices(schema, x, gaps[useful])
 
@@ -111,13 +119,13 @@ def _check_totals(table: pd.DataFrame) -> list[str]:
 
 
 def count_categories(column: pd.Series, role: str) -> Counter[str]:
-    """The rows of each label, unless they are numbers in disguise, as "1,5" and "2 mg" are."""
+    """The rows of each label, unless they are numbers in disguise, as "1,5" and "$2" are."""
     counts = cells.count_labels(column)
-    quantities = [text for text in islice(counts, 200) if _QUANTITY.fullmatch(text)]
-    are_many = len(quantities) > _FEW_QUANTITIES or is_nearly_all_distinct(counts)
-    is_disguised = are_many and len(quantities) > _NEARLY_ALL * min(len(counts), 200)
+    amounts = [text for text in islice(counts, 200) if _QUANTITY.fullmatch(text)]
+    are_many = len(amounts) > quantities.FEW_QUANTITIES or is_nearly_all_distinct(counts)
+    is_disguised = are_many and len(amounts) > _NEARLY_ALL * min(len(counts), 200)
     if is_disguised and not isinstance(column.dtype, pd.CategoricalDtype):
-        where = (column.astype(str).str.strip() == quantities[0]).to_numpy()
+        where = (column.astype(str).str.strip() == amounts[0]).to_numpy()
         raise ValueError(
             f"{cells.describe_cell(column, where, role)} which is a number written as text. "
             "Remove any unit from the cells, or read the file with actlab.read_table, which knows "
@@ -155,7 +163,8 @@ def holds_numbers(column: pd.Series) -> bool:
     if isinstance(column.dtype, pd.CategoricalDtype):
         return False
     values, is_text = cells.parse_numbers(column)
-    return cells.are_numbers(values[~np.isnan(values)], column.loc[is_text])
+    are_bare = cells.are_numbers(values[~np.isnan(values)], column.loc[is_text])
+    return are_bare or quantities.holds_quantities(column)
 
 
 def is_nearly_all_distinct(counts: Counter[str]) -> bool:
@@ -174,8 +183,21 @@ def spelling_notices(name: str, labels: Iterable[str]) -> list[str]:
     return [f"In {name!r}, these count as different: {'; '.join(alike[:5])}. Check the spelling."]
 
 
+def unit_notices(names: Iterable[str], units: Iterable[str]) -> list[str]:
+    """Say which columns had a unit in their cells."""
+    columns = defaultdict(list)
+    for name, unit in zip(names, units, strict=True):
+        columns[unit].append(name)
+    return [
+        f"Read as numbers in {unit!r}{', with 30% as 0.3' * (unit == quantities.PERCENT)}: "
+        f"{listed(own)}."
+        for unit, own in columns.items()
+        if unit
+    ]
+
+
 def _encoding_notices(schema: Schema, x: np.ndarray, gaps: np.ndarray) -> list[str]:
-    notices = []
+    notices = unit_notices(schema.names, schema.units)
     if categories := list(compress(schema.names, ~schema.numeric)):
         notices.append(f"Encoded as categories: {listed(categories)}.")
         for name, levels in zip(schema.names, schema.levels, strict=True):

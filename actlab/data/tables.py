@@ -1,6 +1,8 @@
 """Read a table from a file as people really save it."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import compress
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -8,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from actlab.data.cells import numbers_among
 from actlab.data.columns import column_names, find_columns, locate_columns, refuse_duplicates
 from actlab.data.phrases import listed, numbered_rows
 from actlab.data.reading import marks, values
@@ -15,9 +18,11 @@ from actlab.data.reading.files import read_sheet
 from actlab.data.reading.options import Options
 from actlab.data.reading.sheet import Sheet
 from actlab.data.reading.values import Column
+from actlab.data.schema import Schema
 from actlab.data.totals import find_labels, find_totals
 
 _WORTH_PACKING = 1_000_000  # cells. pandas is quicker on one block, which costs a copy
+_FEWEST_SPACED = 4  # samples with an empty row between all of them are a layout, not outages
 _SENTINELS = (-99, -200, -999, -999.9, -9999, -99999, -32768, 9999, 99999)
 
 
@@ -52,7 +57,8 @@ def read_table(
         header_row: The row of column names, or 0 if there is none.
         first_row: The row of the first sample.
         last_row: The row of the last sample.
-        missing: Further numbers or words that mean "missing", such as -200.
+        missing: Further numbers or words that mean "missing", such as -200. A model that
+            is fitted to the table remembers them.
         text_columns: Columns of labels. They stay as typed, in pandas' category type.
         keep_totals: Whether rows that look like totals or means are samples.
 
@@ -92,6 +98,18 @@ def read_with_text(
     return table.reset_index(drop=True), typed.reset_index(drop=True)
 
 
+def read_inputs(
+    path: str | PathLike[str], schema: Schema, **keywords: Any
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """As `read_with_text`, for a model's inputs and with the index of `read_numbered`.
+
+    The model's words for missing apply, and its categories stay as they were typed.
+    """
+    options = Options.of(**keywords)
+    options = replace(options, missing=(*options.missing, *schema.missing_words))
+    return _read(path, options, schema.names, list(compress(schema.names, ~schema.numeric)))
+
+
 def select_columns(table: pd.DataFrame, names: str | Iterable[str], role: str) -> list[Any]:
     """The labels of the columns that a user typed. `role` names the option in an error."""
     wanted = [names] if isinstance(names, str) else [str(name) for name in names]
@@ -99,30 +117,34 @@ def select_columns(table: pd.DataFrame, names: str | Iterable[str], role: str) -
 
 
 def _read(
-    path: str | PathLike[str], options: Options, needed: Sequence[str] | None
+    path: str | PathLike[str],
+    options: Options,
+    needed: Sequence[str] | None,
+    categories: Sequence[str] = (),
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     if not isinstance(path, str | PathLike):
         raise ValueError(f"path is a {type(path).__name__}. Give the name of a file.")
     path = Path(path).expanduser()
 
     def as_text(names: list[str]) -> set[str]:
-        return _declared_labels(names, options) | _spare(names, needed)
+        return _declared_labels(names, options, categories) | _spare(names, needed)
 
     try:
-        return _assemble(read_sheet(path, options, as_text), options, needed)
+        return _assemble(read_sheet(path, options, as_text), options, needed, categories)
     except OSError as error:
         raise ValueError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
 
 
-def _declared_labels(names: list[str], options: Options) -> set[str]:
+def _declared_labels(names: list[str], options: Options, categories: Sequence[str]) -> set[str]:
     wanted = [  # "a,b" on a command line is two names, unless a column is called that
         part
         for name in options.text_columns
         for part in (name.split(",") if find_columns(names, [name]) == [None] else [name])
     ]
-    return {names[at] for at in locate_columns(names, wanted, "text_columns")}
+    found = [*locate_columns(names, wanted, "text_columns"), *find_columns(names, categories)]
+    return {names[at] for at in found if at is not None}
 
 
 def _spare(names: list[str], needed: Sequence[str] | None) -> set[str]:
@@ -131,16 +153,16 @@ def _spare(names: list[str], needed: Sequence[str] | None) -> set[str]:
 
 
 def _assemble(
-    sheet: Sheet, options: Options, needed: Sequence[str] | None
+    sheet: Sheet, options: Options, needed: Sequence[str] | None, categories: Sequence[str]
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     names, notices = [column.name for column in sheet.columns], sheet.notices
     refuse_duplicates(names, "the header")
-    labels, spare = _declared_labels(names, options), _spare(names, needed)
+    labels, spare = _declared_labels(names, options, categories), _spare(names, needed)
     unread = [each for each in sheet.columns if each.name not in labels and each.stored is None]
     marks.read_numbers(unread, options, sheet.semicolons)
     columns, rows = sheet.columns, sheet.rows
     for column in columns:
-        if column.values is not None and (codes := options.missing_numbers):
+        if column.values is not None and (codes := numbers_among(options.missing)):
             column.values = np.where(np.isin(column.values, codes), np.nan, column.values)
     if not options.keep_totals:
         columns, rows = _without_totals(columns, rows, options, notices)
@@ -165,12 +187,30 @@ def _assemble(
             typed[name] = table[name] if is_local or is_stored else column.typed.to_pandas()
     notices += marks.notation_notices(columns, options) + _sentinel_notices(columns)
     result = pd.DataFrame(table, copy=len(rows) * len(table) < _WORTH_PACKING)
-    result.attrs["notices"] = tuple(notices)
-    if options.keep_totals:
-        result.attrs["keep_totals"] = True
     as_typed = pd.DataFrame(typed, index=result.index)
     result.index = as_typed.index = pd.Index(rows, name="row")
+    if len(gaps := _gaps(sheet.empty_rows, rows)):
+        notices.append(f"Kept the empty {numbered_rows(gaps)}, with every value missing.")
+        result, as_typed = _with_rows(result, gaps), _with_rows(as_typed, gaps)
+    units = {each.name: each.unit for each in columns if each.unit and each.values is not None}
+    facts = {"keep_totals": options.keep_totals, "missing": options.missing, "units": units}
+    result.attrs["notices"] = tuple(notices)
+    result.attrs.update({key: fact for key, fact in facts.items() if fact})
     return result, as_typed
+
+
+def _gaps(empty_rows: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The empty rows that stand for samples: not those at the end, or of a double-spaced table."""
+    gaps = empty_rows[empty_rows < rows[-1]]
+    is_spaced = len(rows) >= _FEWEST_SPACED and np.diff(np.searchsorted(gaps, rows)).all()
+    return gaps[:0] if is_spaced else gaps
+
+
+def _with_rows(table: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
+    """Add rows of missing values, without turning the classes 0 and 1 into 0.0 and 1.0."""
+    nullable = {"i": "Int64", "b": "boolean"}
+    types = {name: nullable[kind.kind] for name, kind in table.dtypes.items() if kind.kind in "ib"}
+    return table.astype(types).reindex(table.index.union(pd.Index(rows, name="row")))
 
 
 def _without_totals(

@@ -6,7 +6,7 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 
-from actlab.data import cells
+from actlab.data import cells, quantities
 from actlab.data.phrases import listed
 from actlab.data.scaling import varies
 from actlab.data.schema import Target, Task
@@ -16,6 +16,7 @@ from actlab.data.screening import (
     holds_numbers,
     is_nearly_all_distinct,
     spelling_notices,
+    unit_notices,
 )
 
 _FEW_VALUES = 12  # whole numbers with no more values than this may well be class codes
@@ -30,7 +31,7 @@ def has_target(table: pd.DataFrame, task: str | None) -> np.ndarray:
         # Among declared classes, "1", "2" and "3+" are labels rather than a faulty number.
         are_labels = task == "classification" and cells.parse_numbers(column)[1].any()
         if holds_numbers(column) and not are_labels:
-            present &= ~np.isnan(cells.numbers(column, "y"))
+            present &= ~np.isnan(quantities.numbers(column, "y"))
         else:
             present &= ~cells.is_blank(column)
     return present
@@ -48,19 +49,19 @@ def infer_target(
         notices.append(f"Task: {task}, because {listed(names)} {reason}.")
 
     if task == "regression":
-        target = Target("regression", names, None, is_vector)
+        target = Target("regression", names, None, is_vector).with_notation_of(table)
         y = target.encode(table)
         if constant := list(compress(names, ~varies(y))):
             raise ValueError(
                 f"y is constant in {listed(constant)}, so there is nothing to predict. "
                 "Choose a target that varies."
             )
-        return target, y, notices
+        return target, y, notices + unit_notices(names, target.units)
 
     if len(names) != 1:
         raise ValueError(f"y has {len(names)} columns. For classification pass one, of labels.")
     classes = _classes(column, names[0])
-    target = Target("classification", names, classes, is_vector)
+    target = Target("classification", names, classes, is_vector).with_notation_of(table)
     y = target.encode(table)
     if lone := classes[y.sum(axis=0) == 1].tolist():
         notices.append(
@@ -75,11 +76,11 @@ def _infer_task(table: pd.DataFrame) -> tuple[Task, str]:
         return "regression", "are several targets"
     if not holds_numbers(column):
         return "classification", "holds labels; for task='regression' make them numbers"
-    distinct = pd.unique(cells.numbers(column, "y"))
+    distinct = pd.unique(quantities.numbers(column, "y"))
     if len(distinct) == 2:
         return "classification", "has two values; pass task='regression' to treat them as numbers"
     if len(distinct) <= _FEW_VALUES and (distinct == np.round(distinct)).all():
-        if pd.api.types.is_string_dtype(column):
+        if pd.api.types.is_string_dtype(column) and not quantities.unit_of(column):
             return "classification", "holds labels as text; pass task='regression' for numbers"
         return "regression", (
             f"is numeric; if its {len(distinct)} values are classes, pass task='classification'"
@@ -102,7 +103,8 @@ def _classes(column: pd.Series, name: str) -> np.ndarray:
             "many to be classes. Choose another target, or make it numeric for task='regression'."
         )
     spelling = {cells.label(value): value for value in column.drop_duplicates().tolist()[::-1]}
-    labels = [v.item() if isinstance(v, np.generic) else v for v in spelling.values()]
+    typed = (text if isinstance(value, str) else value for text, value in spelling.items())
+    labels = [value.item() if isinstance(value, np.generic) else value for value in typed]
     if not all(isinstance(value, str | int | float) for value in labels):
         labels = list(spelling)  # such as the intervals of pandas.cut, which no file could hold
     if len({type(value) for value in labels}) > 1:

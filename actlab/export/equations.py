@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from actlab.data.phrases import written
 from actlab.export.expressions import (
     ARGUMENT,
     Apart,
@@ -28,6 +29,7 @@ from actlab.export.printing import (
     introduction,
     output_notes,
     quoted,
+    refusals,
     with_headings,
 )
 from actlab.export.to_python import to_python
@@ -71,10 +73,12 @@ class Equations(ElementPrinter):
         for symbol, note in zip(self._symbols[plan.result], output_notes(plan), strict=True):
             yield symbol, kind + note
 
-    def precision(self) -> str:
+    def preface(self) -> str:
+        """What the model is, what rounding costs, and where the equations do not hold."""
         return (
-            f"Numbers have {self.digits} significant digits, which changes the results by up to "
-            f"about {self.deviation:.1g}."
+            f"{introduction(self.plan)} Numbers have {self.digits} significant digits, which "
+            f"changes the results by up to about {written(self.deviation, 1)}. "
+            + refusals(self.plan)
         )
 
     def definition(self, function: Function) -> str:
@@ -146,9 +150,7 @@ def _rounding(plan: Plan, digits: int | None) -> tuple[int, float]:
 def to_text(plan: Plan, digits: int | None = None) -> str:
     """Equations in the order of calculation, after comments that explain the symbols."""
     printer = Equations(plan, digits)
-    lines = [
-        f"# {line}" for line in textwrap.wrap(f"{introduction(plan)} {printer.precision()}", 98)
-    ]
+    lines = [f"# {line}" for line in textwrap.wrap(printer.preface(), 98)]
     lines += ["", *(f"# {symbol} is {meaning}" for symbol, meaning in printer.legend())]
     for function, name in plan.functions.items():
         lines += ["", *([f"# {name}(x) is {function.textbook}"] if function.textbook else [])]

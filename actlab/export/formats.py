@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from actlab.data.phrases import listed
 from actlab.export.equations import to_text
+from actlab.export.guards import guarded
 from actlab.export.plan import Plan, make_plan
 from actlab.export.to_c import to_c
 from actlab.export.to_latex import to_latex
@@ -88,9 +89,9 @@ def _program(plan: Plan, to: str, name: str) -> str | bytes:
     if to == "onnx":
         from actlab.export.to_onnx import to_onnx
 
-        return to_onnx(plan)
+        return to_onnx(guarded(plan))
     if to == "xlsx":
         from actlab.export.to_workbook import to_workbook
 
         return to_workbook(plan)
-    return to_c(plan, name) if to == "c" else to_python(plan)
+    return to_c(guarded(plan), name) if to == "c" else to_python(guarded(plan))

@@ -1,10 +1,15 @@
 """Lays a model out as the formulas of one row of a spreadsheet."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
 from typing import Any
 
+from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 from openpyxl.utils import get_column_letter
 
+from actlab.data.categories import codes_by_spelling, codes_by_value
+from actlab.data.cells import parse_number, spellings_of
+from actlab.data.quantities import PERCENT
 from actlab.export.expressions import (
     ARGUMENT,
     Apart,
@@ -27,6 +32,7 @@ MOST_COLUMNS = 16_384
 LONGEST_FORMULA = 8_192
 
 ROW = "\0"  # stands for the row's number
+_UNKNOWN = Variable("unknown category in", 1)
 _REDUCTIONS = {"sum": "SUM", "sum_of_squares": "SUMSQ", "largest": "MAX", "smallest": "MIN"}
 
 
@@ -42,6 +48,7 @@ class Layout(ElementPrinter):
         self.columns: list[tuple[str, str]] = []  # each one's heading and formula
         self.weights: list[tuple[str, list[Any]]] = []  # each row's label and values
         self._first = first
+        self._missing = Variable("missing", len(plan.columns))
         self._starts: dict[Variable, int] = {}
         self._rows: dict[Constant, int] = {}
         self._inlined: dict[Variable, Formula] = {}
@@ -57,18 +64,28 @@ class Layout(ElementPrinter):
     def add_step(self, step: Step) -> None:
         self.add(step.variable, (formula.text for formula in self.elements(step)))
 
-    def read(self, column: Column) -> str:
-        """An input's number or code. Adding 0 makes text an error, where a sum would skip it."""
-        cell = cell_at(column.position)
-        if column.levels is None:
-            return f'IF({cell}="",{self.number(column.fill)},{cell}+0)'
-        row = self._add_row(column.name, list(column.levels))
-        # MATCH would ignore case, and take * and ? for wildcards.
-        matches = (
-            f"IF(EXACT(TRIM({cell}),TRIM({_weights(row, code, 1)})),{code + 1},0)"
-            for code in range(len(column.levels))
-        )
-        return f"SUM({','.join(matches)})-1"
+    def add_reading(self) -> None:
+        """Add the columns that say which inputs are missing, and those of their numbers."""
+        columns = self.plan.columns
+        self.add(self._missing, map(self._is_missing, columns))
+        self.add(self.plan.reading.variable, map(self._read, range(len(columns))))
+        names = [
+            f'IF({self.formula(self.plan.reading.variable, at).text}<0," "&{_heading(column)},"")'
+            for at, column in enumerate(columns)
+            if column.levels
+        ]
+        if names:
+            self.add(_UNKNOWN, [f"TRIM({'&'.join(names)})"])
+
+    def checked(self, result: str) -> str:
+        """A result's formula, which is blank for an empty row and names an unknown category."""
+        plan = self.plan
+        if _UNKNOWN in self._starts:
+            unknown = self.formula(_UNKNOWN).text
+            result = f'IF({unknown}="",{result},"unknown "&{unknown})'
+        if plan.refuses_empty_rows:
+            return f'IF(SUM({self._cells(self._missing)})={len(plan.columns)},"",{result})'
+        return f'IF(COUNTA({cell_at(0)}:{cell_at(len(plan.given) - 1)})=0,"",{result})'
 
     def predicted_class(self) -> str:
         row, result = self._add_row("classes", self.plan.target.classes.tolist()), self.plan.result  # pyright: ignore[reportOptionalMemberAccess]
@@ -80,8 +97,7 @@ class Layout(ElementPrinter):
 
     def activation(self, function: Function, argument: Formula) -> Formula:
         # The weighted sum gets a cell of its own, since the formula may use it several times.
-        self._add_column("weighted sum", argument.text)
-        self._inlined = {ARGUMENT: Formula(cell_at(self._first + len(self.columns) - 1))}
+        self._inlined = {ARGUMENT: Formula(self._add_column("weighted sum", argument.text))}
         for step in function.steps:
             self._inlined[step.variable] = _checked(self.formula(step.parts[0]), function.name)
         formula, self._inlined = self.formula(function.result), {}
@@ -102,6 +118,56 @@ class Layout(ElementPrinter):
                 return Formula(f"{_REDUCTIONS[how]}({self._cells(x)})")
         raise TypeError(node)
 
+    def _is_missing(self, column: Column) -> str:
+        cell, levels = cell_at(column.position), column.levels or ()
+        words = [word for word in self.plan.missing_words if word not in levels]
+        if column.levels is None:  # whose numbers are in `missing`
+            words = [word for word in words if parse_number(word) is None]
+        tests = [f"EXACT(TRIM({cell}),{_text(word)})" for word in ("", *words)]
+        codes = (each for code in column.missing for each in spellings_of(code))
+        tests += [f"IFERROR({self._bare(column)}={self.number(code)},FALSE)" for code in codes]
+        return f"IF(OR({','.join(tests)}),1,0)"
+
+    def _read(self, at: int) -> str:
+        """An input's number, or its category's code: -1 if unknown, one too high if missing."""
+        column, is_missing = self.plan.columns[at], f"{self.formula(self._missing, at).text}=1"
+        if column.levels is None:
+            return f"IF({is_missing},{self.number(column.fill)},{self._bare(column)})"
+        return f"IF({is_missing},{len(column.levels)},{self._code(column, column.levels)})"
+
+    def _bare(self, column: Column) -> str:
+        """Adding 0 makes text an error, where a sum would skip it."""
+        cell = cell_at(column.position)
+        if column.unit in ("", PERCENT):  # a spreadsheet reads 30% as 0.3 by itself
+            return f"{cell}+0"
+        number = f'TRIM(SUBSTITUTE({cell},{_text(column.unit)},""))'
+        return f"IF(ISNUMBER({cell}),{cell},{number}+0)"
+
+    def _code(self, column: Column, levels: tuple[str, ...]) -> str:
+        """Try the cell as typed, then in lower case, then as the number that 001 is turned into."""
+        cell = cell_at(column.position)
+        as_typed = {_trimmed(level): code for code, level in enumerate(levels)}
+        lower = {_trimmed(levels[at]).lower(): at for at in codes_by_spelling(levels).values()}
+        ways: list[tuple[str, str, Mapping[Any, int]]] = [
+            ("EXACT({},{})", f"TRIM({cell})", as_typed),
+            ("EXACT({},{})", f"LOWER(TRIM({cell}))", lower),
+            ("{}={}", f'IFERROR(TRIM({cell})+0,"")', codes_by_value(levels)),
+        ]
+        found = []
+        for test, typed, codes in ways:
+            if codes:
+                row = self._add_row(column.name, list(codes))
+                # MATCH would ignore case, and take * and ? for wildcards.
+                matches = (
+                    f"IF({test.format(typed, _weights(row, at, 1))},{code + 1},0)"
+                    for at, code in enumerate(codes.values())
+                )
+                found.append(self._add_column("code + 1", f"SUM({','.join(matches)})"))
+        code = found.pop()
+        for earlier in reversed(found):
+            code = f"IF({earlier}>0,{earlier},{code})"
+        return f"{code}-1"
+
     def _cells(self, x: Expression) -> str:
         whole, offset = stretch(x)
         start = self._starts[whole] + offset
@@ -119,8 +185,10 @@ class Layout(ElementPrinter):
         self.weights.append((label, values))
         return len(self.weights)
 
-    def _add_column(self, heading: str, formula: str) -> None:
+    def _add_column(self, heading: str, formula: str) -> str:
+        """Add a column of working, and return its cell."""
         self.columns.append((heading, _checked(Formula(formula), heading).text))
+        return cell_at(self._first + len(self.columns) - 1)
 
 
 def letters(column: int) -> str:
@@ -134,6 +202,19 @@ def letters(column: int) -> str:
 
 def cell_at(column: int) -> str:
     return letters(column) + ROW
+
+
+def _heading(column: Column) -> str:
+    return f"{letters(column.position)}$1"
+
+
+def _trimmed(text: str) -> str:
+    """As the function TRIM leaves it."""
+    return re.sub(" +", " ", text)
+
+
+def _text(text: str) -> str:
+    return '"' + ILLEGAL_CHARACTERS_RE.sub("", text).replace('"', '""') + '"'
 
 
 def _weights(row: int, start: int, count: int) -> str:

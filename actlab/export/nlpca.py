@@ -6,9 +6,10 @@ import numpy as np
 
 from actlab.chemometrics.nlpca import NLPCA
 from actlab.data import Target
-from actlab.export.expressions import Reduced, Step, Variable, constant
+from actlab.data.phrases import written
+from actlab.export.expressions import Reduced, constant
 from actlab.export.lowering import Member
-from actlab.export.plan import Column, Plan, finished_steps, inputs_of
+from actlab.export.plan import Column, Plan, finished_steps, reading_step, with_notation
 from actlab.export.script import Script
 
 _LEVEL = 0.99
@@ -26,7 +27,10 @@ def plan_nlpca(model: NLPCA) -> Plan:
         for name, position, typical in zip(names, positions, mean.tolist(), strict=True)
     )
 
-    script, x = Script(), Variable("x", len(names), "x")
+    columns = with_notation(columns, schema)
+    reading = reading_step(given, columns)
+
+    script, x = Script(), reading.variable
     script.section = "Scaling"
     scale = constant(deviation, "deviation")
     residual, scores = script.let("scaled", "z", (x - constant(mean, "mean")) / scale), []
@@ -45,14 +49,15 @@ def plan_nlpca(model: NLPCA) -> Plan:
     probes[:, positions] = model.inverse_transform(model.manifold.landmarks.T[:_PROBES])[:, used]
     return Plan(
         description=f"{model.describe()} It needs every input, and {100 * _LEVEL:g} % of normal "
-        f"rows have an spe of at most {model.limit(_LEVEL):.6g}",
+        f"rows have an spe of at most {written(model.limit(_LEVEL), 6)}",
         given=given,
         columns=columns,
         target=Target("regression", tuple(labels), None, is_vector=False),
-        reading=Step(x, (inputs_of(given)[positions],)),
+        reading=reading,
         steps=finished_steps(script, outputs, "outputs", "y"),
         named=schema.named,
         probes=probes,
         half_widths=None,
         heading="{}",
+        missing_words=schema.missing_words,
     )

@@ -3,12 +3,14 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import zip_longest
 from typing import NamedTuple
 
 import jax
 import numpy as np
 
-from actlab.data import Target
+from actlab.data import Schema, Target
+from actlab.data.cells import spellings_of
 from actlab.export.expressions import (
     Call,
     Constant,
@@ -53,6 +55,8 @@ class Column(NamedTuple):
     low: float
     typical: float
     high: float
+    missing: tuple[float, ...] = ()  # numbers that mean "missing"
+    unit: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +72,8 @@ class Plan:
         probes: Rows of inputs that span the training data.
         half_widths: Of each target's 90 % prediction interval, if the model has one.
         heading: What a workbook calls each of several outputs.
+        missing_words: What else a cell may hold for "missing".
+        refuses_empty_rows: Whether a row without any input has no prediction.
     """
 
     description: str
@@ -80,6 +86,8 @@ class Plan:
     probes: np.ndarray
     half_widths: np.ndarray | None
     heading: str = "prediction_{}"
+    missing_words: tuple[str, ...] = ()
+    refuses_empty_rows: bool = True
 
     @property
     def imputes(self) -> bool:
@@ -136,11 +144,10 @@ def make_plan(model: Model) -> Plan:
     positions = [position[name] for name in schema.names]
     numbers = (each.tolist() for each in (fill, *ranges))
     columns = tuple(map(Column, schema.names, positions, schema.levels, *numbers))
+    columns = with_notation(columns, schema)
 
-    raw = inputs_of(given)[positions]
-    if isinstance(first, Impute):
-        raw = call("where", call("isnan", raw), constant(fill, "fill"), raw)
-    x = Variable("x", len(columns), "x")
+    reading = reading_step(given, columns)
+    x = reading.variable
     mean = _committee([path[isinstance(first, Impute) :] for path in paths], x, script)
     name, letter = ("outputs", "y") if model.classes is None else ("probabilities", "p")
     steps = finished_steps(script, Member(script).run(after, mean), name, letter)
@@ -156,12 +163,45 @@ def make_plan(model: Model) -> Plan:
         given,
         columns,
         model.target,
-        Step(x, (raw,)),
+        reading,
         steps,
         schema.named,
         probes,
         widths,
+        missing_words=schema.missing_words,
+        refuses_empty_rows=not schema.is_all_ticks,
     )
+
+
+def with_notation(columns: tuple[Column, ...], schema: Schema) -> tuple[Column, ...]:
+    """The columns with the schema's units and codes for missing."""
+    missing = dict(zip(schema.names, schema.missing, strict=False))  # either may be empty
+    units = dict(zip(schema.names, schema.units, strict=False))
+    return tuple(
+        each._replace(missing=missing.get(each.name, ()), unit=units.get(each.name, ""))
+        if each.levels is None
+        else each
+        for each in columns
+    )
+
+
+def reading_step(given: tuple[str, ...], columns: tuple[Column, ...]) -> Step:
+    """Pick the columns from the row of inputs, and put each one's `fill` in its gaps."""
+    inputs, fill = inputs_of(given), [column.fill for column in columns]
+    values = inputs[[column.position for column in columns]]
+    if not np.isnan(fill).all() or any(column.missing for column in columns):
+        values = call("where", is_missing(inputs, columns), constant(fill, "fill"), values)
+    return Step(Variable("x", len(columns), "x"), (values,))
+
+
+def is_missing(inputs: Variable, columns: tuple[Column, ...]) -> Expression:
+    """Whether each column's input is NaN or one of its codes for missing."""
+    values = inputs[[column.position for column in columns]]
+    codes = [[each for code in column.missing for each in spellings_of(code)] for column in columns]
+    condition = call("isnan", values)
+    for code in zip_longest(*codes, fillvalue=np.nan):  # which nothing equals
+        condition = call("or", condition, call("eq", values, constant(code, "missing")))
+    return condition
 
 
 def inputs_of(given: tuple[str, ...]) -> Variable:

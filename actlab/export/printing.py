@@ -9,6 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from actlab.data.cells import label
+from actlab.data.phrases import written
+from actlab.data.quantities import PERCENT
 from actlab.export.expressions import Call, Constant, Expression, Function, Number, Step, Take
 from actlab.export.operations import Dialect, Formula, literal, spell
 from actlab.export.plan import LEVEL, Column, Plan
@@ -106,7 +109,21 @@ def describe_column(column: Column | None) -> str:
     if column.levels is not None:
         return ", ".join(f"{code} = {quoted(level)}" for code, level in enumerate(column.levels))
     is_known = column.low < column.high
-    return f"fitted on {column.low:.6g} to {column.high:.6g}" if is_known else "a number"
+    span = f"fitted on {written(column.low, 6)} to {written(column.high, 6)}"
+    notes = [span if is_known else "a number"]
+    if column.unit:
+        notes.append("with 30 % as 0.3" if column.unit == PERCENT else f"in {quoted(column.unit)}")
+    if column.missing:
+        notes.append(f"where {' or '.join(map(label, column.missing))} means missing")
+    return ", ".join(notes)
+
+
+def refusals(plan: Plan) -> str:
+    """A sentence on the rows that have no prediction, if there can be any."""
+    cases = ["every input is missing"] if plan.refuses_empty_rows else []
+    if any(column.levels for column in plan.columns):
+        cases.append("a category is none of those listed")
+    return f"There is no prediction if {', or if '.join(cases)}." if cases else ""
 
 
 def column_notes(plan: Plan) -> list[str]:
@@ -119,7 +136,9 @@ def interval_notes(plan: Plan) -> list[str]:
     """Each output's prediction interval in words, or nothing if there is none."""
     if plan.half_widths is None:
         return [""] * len(plan.labels)
-    return [f"{100 * LEVEL:g} % prediction interval ±{width:.4g}" for width in plan.half_widths]
+    return [
+        f"{100 * LEVEL:g} % prediction interval ±{written(width)}" for width in plan.half_widths
+    ]
 
 
 def input_notes(plan: Plan) -> list[str]:

@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+from actlab.data.categories import codes_by_spelling, codes_by_value, folded
 from actlab.export.expressions import (
     Apart,
     Constant,
@@ -18,11 +19,12 @@ from actlab.export.expressions import (
     stretch,
 )
 from actlab.export.operations import Formula
-from actlab.export.plan import Plan
+from actlab.export.plan import Column, Plan
 from actlab.export.printing import (
     CodePrinter,
     input_notes,
     output_notes,
+    refusals,
     wrapped_rows,
 )
 from actlab.export.templating import render
@@ -110,6 +112,27 @@ def _string(text: str) -> str:
     return f'"{escaped.decode()}"'
 
 
+def _spellings(column: Column, plan: Plan) -> list[tuple[int, str, str, str]]:
+    """What `NAME_code` tries in turn: the input, the text, how it is matched, and its code."""
+    if (levels := column.levels) is None:
+        return []
+    exact = dict.fromkeys(("", *plan.missing_words), "NAN") | {v: k for k, v in enumerate(levels)}
+    # C folds the case of ASCII letters only, so the others are listed in their usual cases.
+    any_case = {
+        " ".join(text.encode().lower().decode().split()): code
+        for key, code in codes_by_spelling(levels).items()
+        for text in (key, key.upper(), key.capitalize(), key.title(), levels[code])
+        if folded(text) == key
+    }
+    numbers = {levels[code]: code for code in codes_by_value(levels).values()}
+    ways = {"EXACTLY": exact, "IN_ANY_CASE": any_case, "AS_A_NUMBER": numbers}
+    return [
+        (column.position, _string(text), way, str(code))
+        for way, codes in ways.items()
+        for text, code in codes.items()
+    ]
+
+
 def to_c(plan: Plan, name: str = "model") -> str:
     """The source of `NAME_predict`. Its own prefix lets several models share a program."""
     printer = _C(plan)
@@ -128,10 +151,7 @@ def to_c(plan: Plan, name: str = "model") -> str:
         inputs=input_notes(plan),
         outputs=output_notes(plan),
         classes=[] if plan.target.classes is None else [_string(each) for each in plan.labels],
-        categories=[
-            (column.position, at, _string(level))
-            for column in plan.columns
-            for at, level in enumerate(column.levels or ())
-        ],
+        refusals=refusals(plan),
+        categories=[row for column in plan.columns for row in _spellings(column, plan)],
         constants=constants,
     )

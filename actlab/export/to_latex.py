@@ -9,7 +9,6 @@ from actlab.export.equations import Equations
 from actlab.export.expressions import Function
 from actlab.export.operations import Formula
 from actlab.export.plan import Plan
-from actlab.export.printing import introduction
 from actlab.export.templating import render
 
 _SPECIAL = {each: rf"\{each}" for each in "#$%&_{}"} | {
@@ -105,7 +104,7 @@ def to_latex(plan: Plan, digits: int | None = None) -> str:
     ]
     return render(
         "model.tex.jinja",
-        introduction=escape(f"{introduction(plan)} {printer.precision()}"),
+        introduction=escape(printer.preface()),
         legend=[(symbol, escape(meaning)) for symbol, meaning in printer.legend()],
         definitions=[paragraph(printer.defining_equation(each)) for each in plan.functions],
         sections=sections,

@@ -23,7 +23,7 @@ from actlab.export.expressions import (
 )
 from actlab.export.operations import OPERATIONS
 from actlab.export.plan import Plan
-from actlab.export.printing import input_notes, introduction, output_notes
+from actlab.export.printing import input_notes, introduction, output_notes, refusals
 
 try:
     from onnx import NodeProto, TensorProto, helper, numpy_helper
@@ -110,6 +110,18 @@ class _Graph:
         return self.node("Cast", single, to=TensorProto.DOUBLE)
 
 
+def _labels_and_none(classes: np.ndarray, as_text: list[str]) -> np.ndarray:
+    """The classes, and then what stands for none of them in their type."""
+    match classes.dtype.kind:
+        case "i" | "u":
+            return np.append(classes.astype(np.int64), min(int(classes.min()), 0) - 1)
+        case "f":
+            return np.append(classes.astype(np.float64), np.nan)
+        case "b":  # which has no third value
+            return np.append(classes, False)
+    return np.array([*as_text, ""], object)
+
+
 def to_onnx(plan: Plan) -> bytes:
     """The graph from `inputs` to `prediction`, and for classes to `probabilities`."""
     graph, classes = _Graph(plan), plan.target.classes
@@ -121,9 +133,12 @@ def to_onnx(plan: Plan) -> bytes:
     name = "prediction" if classes is None else "probabilities"
     outputs = [table(graph.node("Identity", result, name=name), plan.result.size)]
     if classes is not None:
-        kind = {"i": np.int64, "u": np.int64, "f": np.float64, "b": bool}.get(classes.dtype.kind)
-        labels = graph.array(classes.astype(kind) if kind else np.array(plan.labels, object))
-        best = graph.node("ArgMax", result, axis=1, keepdims=0)
+        labels = graph.array(_labels_and_none(classes, plan.labels))
+        # Where the probabilities are NaN, a last column that says so outbids them all.
+        is_nan, zero, one = graph.node("IsNaN", result), graph.array(0.0), graph.array(1.0)
+        none = graph.node("ReduceMax", graph.node("Where", is_nan, one, zero), axes=[1])
+        bids = graph.node("Concat", graph.node("Where", is_nan, zero, result), none, axis=1)
+        best = graph.node("ArgMax", bids, axis=1, keepdims=0)
         chosen = graph.node("Gather", labels, best, name="prediction")
         label_type = graph.arrays[labels].data_type
         outputs.insert(0, helper.make_tensor_value_info(chosen, label_type, ["rows"]))
@@ -131,6 +146,7 @@ def to_onnx(plan: Plan) -> bytes:
     used = {name for node in graph.nodes for name in node.input}
     arrays = [array for name, array in graph.arrays.items() if name in used]
     notes = [introduction(plan), "Inputs:", *input_notes(plan), "Outputs:", *output_notes(plan)]
+    notes.append(f"{refusals(plan)} Outputs are then NaN.")
     model = helper.make_model(
         helper.make_graph(
             graph.nodes, "model", [table("inputs", len(plan.given))], outputs, arrays

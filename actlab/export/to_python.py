@@ -83,6 +83,7 @@ def to_python(plan: Plan, digits: int | None = None) -> str:
         outputs=interval_notes(plan),
         unused=sorted(set(plan.given) - {column.name for column in plan.columns}),
         categories={column.name: list(column.levels) for column in plan.columns if column.levels},
+        units={column.name: column.unit for column in plan.columns if column.unit},
         classes=None if classes is None else classes.tolist(),
         mixed_classes=classes is not None and classes.dtype == object,
         constants={

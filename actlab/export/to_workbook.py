@@ -8,9 +8,9 @@ from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, Cell
 from openpyxl.styles import Alignment, Font, PatternFill
 from openpyxl.worksheet.worksheet import Worksheet
 
-from actlab.export.layout import ROW, Layout, cell_at, letters
+from actlab.export.layout import ROW, Layout, letters
 from actlab.export.plan import Plan
-from actlab.export.printing import column_notes, interval_notes
+from actlab.export.printing import column_notes, interval_notes, refusals
 
 _MOST_ROWS, _MOST_FORMULAS = 25, 20_000  # that are ready for use
 _INPUT, _RESULT, _WORKING = (
@@ -39,13 +39,12 @@ def to_workbook(plan: Plan) -> bytes:
         headings = [plan.heading.format(label) for label in plan.labels]
 
     printer = Layout(plan, first=given + len(headings))
-    printer.add(plan.reading.variable, map(printer.read, plan.columns))
+    printer.add_reading()
     for step in plan.steps:
         printer.add_step(step)
     results = [printer.formula(plan.result, at).text for at in range(plan.result.size)]
     results = [printer.predicted_class(), *results] if is_classifier else results
-    is_empty = f"COUNTA({cell_at(0)}:{cell_at(given - 1)})=0"
-    shown = [(h, f'IF({is_empty},"",{each})') for h, each in zip(headings, results, strict=True)]
+    shown = list(zip(headings, map(printer.checked, results), strict=True))
 
     book = Workbook()
     book.remove(book.worksheets[0])
@@ -99,6 +98,7 @@ def _write_about(sheet: Worksheet, plan: Plan, last_row: int) -> None:
     lines: list[tuple[str, str]] = [
         ("Model", f"{plan.description}. Exported by actlab."),
         ("Use", f"Type or paste one sample per row under the yellow headings of Predict. {gaps}"),
+        ("No result", refusals(plan)),
         ("More rows", f"Rows 2 to {last_row} are ready. For more, copy a whole row down."),
         ("Working", "The steps from inputs to prediction are in the folded columns of Predict."),
         ("", ""),

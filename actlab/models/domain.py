@@ -18,6 +18,9 @@ ROUNDING = 1e-7  # differences smaller than this share of a value are float32 ro
 LEAST_VARIANCE = 1e-8  # of standardised columns; directions with less are exact constraints
 LEAST_DEVIATION = 0.2  # of a standardised column within a fold, where it may be constant
 BLOCK_VALUES = 2**18
+# A row may lack a quarter of its inputs, but no more than four: a few channels can be a whole band.
+GAP_SHARE, MOST_GAPS = 0.25, 4
+USUAL_ROWS = 0.95  # it may also lack as many as this share of the training rows stay within
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +35,7 @@ class Domain:
         cloud: Whether each column takes part in T² and Q: those that are numeric and vary.
         loadings, variances: The leading principal components of those columns, standardised.
         limits: The largest ordinary T² and Q.
+        usual_gaps: How many inputs an ordinary training row lacked, at most.
     """
 
     low: np.ndarray
@@ -44,6 +48,7 @@ class Domain:
     loadings: np.ndarray
     variances: np.ndarray
     limits: np.ndarray
+    usual_gaps: int = 0
 
     @classmethod
     def fit(cls, x: np.ndarray, schema: Schema) -> Self:
@@ -79,10 +84,13 @@ class Domain:
         z = _standardise(sample, centre, deviation, cloud)
         count = min(z.shape[1], len(z) // 4, MOST_COMPONENTS)
         components, limits = _components(z, count), _limits(z, count)
-        return cls(low, high, quantiles, typical, centre, deviation, cloud, *components, limits)
+        gaps = int(np.quantile(np.isnan(sample).sum(axis=1), USUAL_ROWS, method="lower"))
+        return cls(
+            low, high, quantiles, typical, centre, deviation, cloud, *components, limits, gaps
+        )
 
     def outside(self, x: np.ndarray) -> np.ndarray:
-        """Whether each encoded row is out of range, of an unseen category or off the cloud."""
+        """Whether each encoded row is out of range, unseen, off the cloud or largely missing."""
         blocks = np.array_split(x, x.size // BLOCK_VALUES + 1)
         return np.concatenate([self._outside(block) for block in blocks])
 
@@ -90,7 +98,10 @@ class Domain:
         bounded = np.clip(x, self.low, self.high)  # so that squares cannot overflow
         z = _standardise(bounded, self.centre, self.deviation, self.cloud)
         distances = _distances(z, self.loadings, self.variances)
-        return np.any(np.hstack([x < self.low, x > self.high, distances > self.limits]), axis=1)
+        allowed = max(1, min(GAP_SHARE * x.shape[1], MOST_GAPS), self.usual_gaps)
+        is_gappy = np.isnan(x).sum(axis=1, keepdims=True) > allowed
+        flags = [x < self.low, x > self.high, distances > self.limits, is_gappy]
+        return np.any(np.hstack(flags), axis=1)
 
 
 def sample_rows(x: np.ndarray, most: int) -> np.ndarray:

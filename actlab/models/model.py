@@ -1,6 +1,7 @@
 """A fitted model: what it predicts, how sure it is, and what it has learnt."""
 
 import json
+import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,7 +14,7 @@ import pandas as pd
 
 from actlab.data import Schema, Target
 from actlab.data.pairing import check_pairing
-from actlab.data.phrases import listed, written
+from actlab.data.phrases import counted, listed, written
 from actlab.models import connections, diagnosis, file, metrics, responses, units
 from actlab.models.domain import Domain
 from actlab.models.intervals import check_level, half_widths, summarise_residuals
@@ -63,10 +64,10 @@ class Model:
         return None if self.target.classes is None else self.target.classes.copy()
 
     def predict(self, X: Any) -> np.ndarray:
-        """The predicted value or class of each row."""
-        outputs = self._program(self.schema.encode(X))
+        """The predicted value or class of each row: NaN or None for a row without any input."""
+        outputs = self._outputs(self._encode(X))
         if self.target.classes is not None:
-            return self.target.classes[outputs.argmax(axis=1)]
+            return _most_probable(self.target.classes, outputs)
         return self._shaped_like_y(outputs)
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -76,7 +77,7 @@ class Model:
                 "This model predicts numbers, which have no class probabilities. Use "
                 'predict_interval, or fit with task="classification".'
             )
-        return self._program(self.schema.encode(X))
+        return self._outputs(self._encode(X))
 
     def predict_interval(self, X: Any, level: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
         """Lower and upper bounds that hold a share `level` of fresh measurements.
@@ -92,12 +93,12 @@ class Model:
                 "Take the model from a sweep, which cross-validates."
             )
         width = half_widths(self.residuals, level)
-        outputs = self._program(self.schema.encode(X))
+        outputs = self._outputs(self._encode(X))
         return self._shaped_like_y(outputs - width), self._shaped_like_y(outputs + width)
 
     def outside_domain(self, X: Any) -> np.ndarray:
         """Whether each row is unlike the training rows, so that its prediction extrapolates."""
-        return self.domain.outside(self.schema.encode(X))
+        return self._outside(self.schema.encode(X))
 
     def predict_table(self, X: Any, level: float = 0.9) -> pd.DataFrame:
         """Predictions with their intervals or class probabilities, and the domain flag.
@@ -107,10 +108,10 @@ class Model:
         """
         check_level(level)
         x = self.schema.encode(X)
-        outputs = self._program(x)
+        outputs = self._outputs(x)
         columns: dict[str, np.ndarray] = {}
         if (classes := self.target.classes) is not None:
-            columns["prediction"] = classes[outputs.argmax(axis=1)]
+            columns["prediction"] = _most_probable(classes, outputs)
             for index, label in enumerate(classes):
                 columns[f"probability_{label}"] = outputs[:, index]
         else:
@@ -121,12 +122,12 @@ class Model:
             for index, name in enumerate(self.target.names):
                 suffix = f"_{name}" if len(self.target.names) > 1 else ""
                 columns |= {part + suffix: values[:, index] for part, values in parts.items()}
-        columns["outside_domain"] = self.domain.outside(x)
+        columns["outside_domain"] = self._outside(x)
         has_index = isinstance(X, pd.DataFrame | pd.Series) and len(X) == len(x)
         return pd.DataFrame(columns, index=X.index if has_index else None)
 
     def evaluate(self, X: Any, y: Any) -> metrics.RegressionFigures | metrics.ClassificationFigures:
-        """Compare predictions with measured values. Rows without a target are left out."""
+        """Compare predictions with measured values. Rows that lack either are left out."""
         x, measured = self._with_targets(X, y)
         if self.target.classes is None:
             return metrics.regression_figures(measured, self._program(x), self.target.names)
@@ -252,19 +253,40 @@ class Model:
             self.schema, self.target, self.stages, self.domain, self.residuals, dict(self.info)
         )
 
+    def _encode(self, X: Any, stacklevel: int = 3) -> np.ndarray:
+        """The encoded inputs, after a warning of any unknown category."""
+        x = self.schema.encode(X)
+        for sentence in self.schema.describe_unknown(X, x):
+            warnings.warn(sentence, stacklevel=stacklevel)
+        return x
+
+    def _outputs(self, x: np.ndarray) -> np.ndarray:
+        """Imputing every input would pass off the training mean as a prediction."""
+        outputs = self._program(x)
+        outputs[self.schema.is_empty(x)] = np.nan
+        return outputs
+
+    def _outside(self, x: np.ndarray) -> np.ndarray:
+        return self.domain.outside(x) | self.schema.is_empty(x)
+
     def _shaped_like_y(self, outputs: np.ndarray) -> np.ndarray:
         return outputs[:, 0] if self.target.is_vector else outputs
 
     def _with_targets(self, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
-        """The encoded inputs and targets of the rows that have a target."""
+        """The encoded inputs and targets of the rows that have both."""
         check_pairing(X, y)
-        x, measured = self.schema.encode(X), self.target.encode(y)
+        x, measured = self._encode(X, stacklevel=4), self.target.encode(y)
         if len(x) != len(measured):
             raise ValueError(f"X has {len(x):,} rows and y has {len(measured):,}. Give both alike.")
         known = ~np.isnan(measured).any(axis=1)
         if not known.any():
             raise ValueError("No row has a value in y. Give at least one measured row.")
-        return x[known], measured[known]
+        usable = known & ~self.schema.is_empty(x)
+        if not usable.any():
+            raise ValueError("No row with a value in y has any input. Fill in the inputs.")
+        if empty := int(known.sum() - usable.sum()):
+            warnings.warn(f"Left out {counted(empty, 'row')} without any input.", stacklevel=3)
+        return x[usable], measured[usable]
 
 
 def load(path: file.PathLike, custom: file.Custom = None) -> Model:
@@ -275,6 +297,12 @@ def load(path: file.PathLike, custom: file.Custom = None) -> Model:
         custom: Your own activations and Flax modules, by name. A file holds no code.
     """
     return Model(*file.read(path, custom))
+
+
+def _most_probable(classes: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    """Each row's class, or None where it has no probabilities."""
+    chosen, unknown = classes[probabilities.argmax(axis=1)], np.isnan(probabilities).any(axis=1)
+    return np.where(unknown, np.array(None), chosen) if unknown.any() else chosen
 
 
 def _read_only(values: Any) -> np.ndarray:

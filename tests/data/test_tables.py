@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from pandas.testing import assert_frame_equal
 
-from actlab.data import load_example, read_table, select_columns
+from actlab.data import load_example, prepare, read_table, select_columns
 from actlab.data.reading import files
 from actlab.data.tables import read_numbered
 
@@ -434,3 +434,33 @@ def test_numbered_rows_are_those_that_an_editor_shows(tmp_path):
     table = read_numbered(path)
     assert (table.index.name, table.index.tolist()) == ("row", [4, 6, 8])
     pd.testing.assert_frame_equal(table.reset_index(drop=True), read_table(path))
+
+
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        ("a,b\n1,2\n,\n3,4\n", [2, 3, 4]),
+        ("a,b\r\n,\r\n1,2\r\n\r\n  \r\n , \r\n3,4\r\n,\r\n,\r\n", [2, 3, 6, 7]),
+        (",\nRun 7,\n,\na,b\n[K],[bar]\n,\n1,2\n,\n,\n3,4\n,\nTotal,6\n", [6, 7, 8, 9, 10]),
+        ("a\tb\n1\t2\n\t\n\n3\t4\n", [2, 3, 5]),
+        ('"a\n\nx",b\n1,2\n\n"",""\n3,4\n', [2, 4, 5]),
+        ('b\n2\n""\n\n4\n', [2, 3, 5]),
+        ("a  b\n1  2\n\n3  4\n", [2, 4]),
+    ],
+)
+def test_rows_of_empty_cells_among_the_samples_are_gaps(tmp_path, text, rows):
+    path = tmp_path / "data.csv"
+    path.write_bytes(text.encode())
+    table = read_numbered(path)
+    assert table.index.tolist() == rows
+    assert table.dropna(how="all")["b"].tolist() == [2, 4]
+
+
+@pytest.mark.parametrize("target", ["grade", "passed", "mass"])
+def test_empty_rows_do_not_change_what_is_fitted(read, target):
+    rows = [f"{n},{n % 2},{n % 3 == 0},{n / 7},{'ab'[n < 4]}\n" for n in range(12)]
+    header = "age,grade,passed,mass,kind\n"
+    tables = (read(header + "".join([*rows[:5], gap, *rows[5:]])) for gap in ("", ",,,,\n"))
+    clean, gappy = (prepare(table.drop(columns=target), table[target]) for table in tables)
+    assert (gappy.schema, gappy.target.to_dict()) == (clean.schema, clean.target.to_dict())
+    assert_array_equal(np.c_[gappy.x, gappy.y], np.c_[clean.x, clean.y])

@@ -53,7 +53,7 @@ def test_readings_on_a_large_offset_are_not_taken_for_means(seed, digits):
     assert find_totals(list(values), {}, 30) == {}
 
 
-@pytest.mark.parametrize("form", ["{:.2f} mg", "{:.2f}%", "{:.0f},5{:.0f}"])
+@pytest.mark.parametrize("form", ["${:.2f}", "{:.0f},5 mg", "{:.0f},5{:.0f}"])
 @pytest.mark.parametrize("column", ["a", "y"])
 def test_numbers_in_disguise_do_not_become_categories(form, column):
     table = TABLE.assign(**{column: [form.format(n, n) for n in range(20)]})

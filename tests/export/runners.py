@@ -71,7 +71,7 @@ def c(model, X, folder):
     predict, outputs = c_library(model, folder).model_predict, np.empty((len(X), width(model)))
     for row, output in zip(coded(model, X), outputs, strict=True):
         best = predict(ctypes.c_void_p(row.ctypes.data), ctypes.c_void_p(output.ctypes.data))
-        assert model.classes is None or best == output.argmax()
+        assert model.classes is None or best == (-1 if np.isnan(output[0]) else output.argmax())
     return outputs
 
 

@@ -27,7 +27,7 @@ def with_gaps(X):
     X = X.copy()
     X.iloc[1, 0] = np.nan
     if "colour" in X:
-        X.loc[2:4, "colour"] = [None, "purple", "Red"]
+        X.loc[2:4, "colour"] = [None, "red ", "Red"]
     return X
 
 

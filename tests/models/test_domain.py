@@ -76,4 +76,12 @@ def test_a_subsampled_table_keeps_its_exact_range_and_no_rows():
     x = noise(50_000, 3, 0)
     domain = fit(x)
     assert_array_equal(domain.quantiles[-1], x.max(axis=0))
-    assert sum(array.size for array in vars(domain).values()) < 150
+    assert sum(np.size(array) for array in vars(domain).values()) < 150
+
+
+def test_a_row_with_much_missing_is_flagged_unless_training_rows_were_like_it():
+    x = spectra(60, 1000).to_numpy()
+    new = np.tile(x.mean(axis=0), (3, 1))
+    new[0, 7], new[1, 300:325], new[2, ::40] = np.nan, np.nan, np.nan
+    assert fit(x).outside(new).tolist() == [False, True, True]
+    assert not fit(np.where(noise(60, 1000, 0) > 1.5, np.nan, x)).outside(new).any()

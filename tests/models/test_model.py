@@ -108,7 +108,8 @@ def test_the_table_keeps_the_index_and_names_each_target():
     result = model.predict_table(new, 0.8)
     assert list(result.index) == list("pqr")
     assert list(result)[:4] == ["prediction_fat", "low_fat", "high_fat", "prediction_water"]
-    assert_array_equal(result[["high_fat", "high_water"]], model.predict_interval(new, 0.8)[1])
+    with pytest.warns(UserWarning, match="pink"):
+        assert_array_equal(result[["high_fat", "high_water"]], model.predict_interval(new, 0.8)[1])
     assert result["outside_domain"].tolist() == [False, True, False]
 
 
@@ -161,3 +162,33 @@ def test_rows_whose_labels_are_out_of_step_are_refused(method):
     X, y = table(), numbers()
     with pytest.raises(ValueError, match="different order"):
         getattr(build(X, y), method)(X.sort_values("a"), y)
+
+
+def test_a_row_without_inputs_has_no_prediction():
+    new = X[:3].copy()
+    new.iloc[1] = np.nan
+    result = MODEL.predict_table(new)
+    assert result.isna().sum(axis=1).tolist() == [0, 3, 0]
+    assert result["outside_domain"].tolist() == [False, True, False]
+    assert np.isnan([MODEL.predict(new), *MODEL.predict_interval(new)])[:, 1].all()
+    with pytest.warns(UserWarning, match="Left out 1 row without any input"):
+        assert MODEL.evaluate(new, Y[:3]).rows == 2
+
+    classifier = build(X, labels())
+    first, last = classifier.predict(X.iloc[[0, 2]])
+    assert classifier.predict(new).tolist() == [first, None, last]
+    assert np.isnan(classifier.predict_proba(new)[1]).all()
+
+
+def test_a_row_without_ticks_is_not_empty():
+    ticks = pd.DataFrame({"heated": ["x", None] * 30, "stirred": ["x", None, None] * 20})
+    assert np.isfinite(build(ticks, Y).predict(ticks)).all()
+
+
+@pytest.mark.parametrize("method", ["predict", "predict_interval", "predict_proba"])
+def test_an_unknown_category_is_named(method):
+    predict = getattr(build(mixed_table(), labels() if "proba" in method else Y), method)
+    assert_array_equal(predict([0.5, "Red ", 5]), predict([0.5, "red", 5]))
+    with pytest.warns(UserWarning, match="'pink' in row 0, column 'colour'") as caught:
+        predict({"a": 0.5, "colour": "pink", "b": 5})
+    assert caught[0].filename == __file__

@@ -13,7 +13,7 @@ from actlab.cli import app
 from actlab.cli.predict import predict
 from actlab.models.file import write_kind
 
-from .builders import build, labels, numbers, table
+from .builders import build, labels, mixed_table, numbers, table
 
 X, Y = table(), numbers()
 MODEL = build(X, Y)
@@ -120,3 +120,19 @@ def test_predicting_imports_no_heavy_library(files):
         "assert not heavy, heavy"
     )
     subprocess.run([sys.executable, "-c", script, *files], check=True)
+
+
+def test_every_row_is_answered_and_named_by_its_place_in_the_file(files, capsys):
+    training = mixed_table()
+    training.attrs["missing"] = ("-200", "n.d.")
+    model = build(training, Y)
+    model.save(files[0])
+    files[1].write_text("a,colour,b\n0.5,Red,5\n,,\n\n-200,red,n.d.\n0.5,pink,5\n,,\n")
+    predict(*files)
+    printed = capsys.readouterr()
+    written = pd.read_csv(io.StringIO(printed.out))
+    clean = [[0.5, "red", 5], [None] * 3, [None, "red", None], [0.5, None, 5]]
+    assert_allclose(written["prediction"], model.predict(clean))
+    assert written["outside_domain"].tolist() == [False, True, True, True]
+    for text in ("No prediction for row 3", "'pink' in row 6, column 'colour'", "2 missing cells"):
+        assert text in printed.err

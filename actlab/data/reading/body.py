@@ -1,6 +1,7 @@
 """Cut the table out of a grid: its names, and the rows that are samples."""
 
 import re
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,9 +17,19 @@ from actlab.data.reading.start import NO_ROWS, Start, find_start, refuse_two_tab
 _LOOK_BACK = 100  # the header lies this near to the top of the file, or to first_row
 
 
-def cut_table(grid: Grid, options: Options, notices: list[str]) -> tuple[list[str] | None, Grid]:
-    """The header's cells, if there is one, and the rows of samples."""
-    grid = grid.without_blank_rows()
+class Cut(NamedTuple):
+    """A table's parts."""
+
+    names: list[str] | None  # the header's cells, if there is one
+    body: Grid  # the rows of samples
+    empty_rows: np.ndarray  # the numbers of the rows below the header whose cells are all empty
+
+
+def cut_table(grid: Grid, options: Options, notices: list[str]) -> Cut:
+    """Find the header and the samples."""
+    blank = grid.blank_rows()
+    empty_rows = grid.rows[blank[grid.widths[blank] > 0]]
+    grid = grid.without(blank)
     if not len(grid):
         raise ValueError("it is empty. Save a table with one row per sample.")
     grid = _within_given_rows(grid, options)
@@ -32,7 +43,9 @@ def cut_table(grid: Grid, options: Options, notices: list[str]) -> tuple[list[st
     if not len(body):
         raise ValueError(NO_ROWS)
     _check_rows(body, start, names)
-    return None if names is None else _tidy(names, start), body
+    top = body.rows[0] if names is None else grid.rows[start.first - 1]
+    empty_rows = empty_rows[empty_rows >= max(top, options.first_row or 0)]
+    return Cut(None if names is None else _tidy(names, start), body, empty_rows)
 
 
 def _within_given_rows(grid: Grid, options: Options) -> Grid:

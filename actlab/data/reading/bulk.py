@@ -59,7 +59,7 @@ def _read(
         return None
     if len(ends) != seam + len(tail.splitlines()):  # some cell spans lines
         return None
-    names, body = cut_table(ends, options, layout := [])
+    names, body, empty_rows = cut_table(ends, options, layout := [])
     sample = name_columns(names, body, naming := [])
     read_numbers(list(sample.values()), options, delimiter == ";")
     wanted = as_text([column.name for column in sample.values()])
@@ -83,7 +83,8 @@ def _read(
     between = np.arange(len(cells)) + seam + 1
     rows = np.concatenate([body.rows[:cut], between, body.rows[cut:] + len(cells)])
     refuse_open_quotes(columns, rows, delimiter)
-    return Sheet(columns, rows, notices + layout + naming, delimiter == ";")
+    empty_rows = np.where(empty_rows > seam, empty_rows + len(cells), empty_rows)
+    return Sheet(columns, rows, notices + layout + naming, delimiter == ";", empty_rows)
 
 
 def _is_plain(column: Column) -> bool:

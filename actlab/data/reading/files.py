@@ -58,11 +58,11 @@ def read_sheet(path: Path, options: Options, as_text: TextColumns) -> Sheet:
         return _read_parquet(data, options)
     else:
         grid, delimiter = read_text(data, options, notices)
-    names, body = cut_table(grid, options, notices)
+    names, body, empty_rows = cut_table(grid, options, notices)
     columns = list(name_columns(names, body, notices).values())
     if delimiter and b'"' in data:
         refuse_open_quotes(columns, body.rows, delimiter)
-    return Sheet(columns, body.rows, notices, delimiter == ";")
+    return Sheet(columns, body.rows, notices, delimiter == ";", empty_rows)
 
 
 def _read_parquet(data: bytes, options: Options) -> Sheet:

@@ -22,7 +22,7 @@ class Grid:
 
     cells: pa.Table  # null where empty
     rows: np.ndarray  # each row's number, as a spreadsheet shows it
-    widths: np.ndarray  # how many cells each row had before it was padded
+    widths: np.ndarray  # how many cells each row had before it was padded; 0 for a blank line
 
     @classmethod
     def of(cls, rows: Sequence[Sequence[str]]) -> Self:
@@ -76,15 +76,15 @@ class Grid:
         both = type(self)(cells, rows, np.concatenate([self.widths, other.widths]))
         return both.take(np.argsort(rows, kind="stable"))
 
-    def without_blank_rows(self) -> Self:
-        """The rows that hold more than spaces and separators."""
+    def blank_rows(self) -> np.ndarray:
+        """The positions of the rows that hold only spaces and separators."""
         blank = np.flatnonzero(is_blank(self.cells.column(0)))
         for column in self.cells.columns[1:]:
             if not len(blank):
                 break
             if column.null_count < len(column):
                 blank = blank[is_blank(column.take(blank))]
-        return self.without(blank)
+        return blank
 
 
 def check_size(rows: int, columns: int) -> None:

@@ -9,11 +9,12 @@ import pyarrow as pa
 
 from actlab.data.cells import are_numbers
 from actlab.data.phrases import listed
+from actlab.data.quantities import PERCENT
 from actlab.data.reading import notation
 from actlab.data.reading.grid import compute, mask, matches
 from actlab.data.reading.options import Options
 from actlab.data.reading.spelling import OTHER_MARK
-from actlab.data.reading.values import Column
+from actlab.data.reading.values import Column, is_name_of_labels
 
 
 def read_numbers(columns: Sequence[Column], options: Options, semicolons: bool) -> None:
@@ -24,6 +25,12 @@ def read_numbers(columns: Sequence[Column], options: Options, semicolons: bool) 
         column.values = notation.cast(cells, pa.float64())
         if column.values is not None:
             cleaned[column] = cells
+        elif not is_name_of_labels(column.name) and (
+            split := notation.without_unit(cells, options.missing)
+        ):
+            cleaned[column], column.unit = split
+            column.values = notation.cast(cleaned[column], pa.float64())
+            column.remark = f"the unit {column.unit!r} is taken off the numbers"
         elif notation.has_numbers(cells):
             cleaned[column] = notation.without_gaps(cells, options.missing)
             column.values = notation.cast(cleaned[column], pa.float64())
@@ -84,7 +91,7 @@ def _read_with(marks: _Marks, column: Column, cells: pa.Array) -> None:
         either = matches(cells, notation.EITHER)
         column.doubtful = either if either.any() and (size[~either] >= 100).any() else None
     if notation.contains(cells, "%") and mask(compute.ends_with(cells, "%")).any():
-        column.remark = "percentages are fractions"
+        column.unit, column.remark = PERCENT, "percentages are fractions"
 
 
 def notation_notices(columns: Sequence[Column], options: Options) -> list[str]:

@@ -1,9 +1,12 @@
 """Read a column of text as numbers, with a decimal point or a decimal comma."""
 
+import re
+
 import numpy as np
 import pyarrow as pa
 
 from actlab.data.cells import GAP_MARKERS
+from actlab.data.quantities import PERCENT, end_in_units, split_unit
 from actlab.data.reading.grid import compute, mask, matches, trimmed
 from actlab.data.reading.spelling import (
     GROUP_MARKS,
@@ -36,6 +39,19 @@ def without_gaps(cells: pa.Array, codes: tuple[str, ...]) -> pa.Array:
     """Trimmed cells, empty where they spell "missing"."""
     cells = tidied(cells)
     return blanked(cells, mask(compute.is_in(cells, pa.array([*GAPS, *codes]))))
+
+
+def without_unit(cells: pa.Array, codes: tuple[str, ...]) -> tuple[pa.Array, str] | None:
+    """The cells' numbers and their unit, if one unit runs through them. `parse` reads percent."""
+    sample = without_gaps(probe(cells), codes).drop_null().unique().to_pylist()
+    unit = next((unit for _, unit in map(split_unit, sample) if unit), PERCENT)
+    if unit == PERCENT or not end_in_units(sample):
+        return None
+    cells = without_gaps(cells, codes)
+    ending = f"[{GROUP_MARKS}]*{re.escape(unit)}"
+    if matches(cells, f"(?:{NUMBER}){ending}|0").sum() < len(cells) - cells.null_count:
+        return None
+    return compute.replace_substring_regex(cells, f"{ending}$", ""), unit
 
 
 def blanked(cells: pa.Array, where: np.ndarray) -> pa.Array:

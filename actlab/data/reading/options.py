@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, Self
 
-from actlab.data.cells import label, parse_number
+from actlab.data.cells import label
 
 _DELIMITER_WORDS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
@@ -62,11 +62,6 @@ class Options:
                     "from 1, and the header comes before the first row, and that before the last."
                 )
             lowest = int(row) + (name == "header_row")
-
-    @property
-    def missing_numbers(self) -> list[float]:
-        """The codes for missing that are numbers, and so match however a cell spells them."""
-        return [code for code in map(parse_number, self.missing) if code is not None]
 
 
 def _labels(given: Any, name: str) -> tuple[str, ...]:

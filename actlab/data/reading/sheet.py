@@ -1,6 +1,6 @@
 """The named columns of a table, between finding it and interpreting its cells."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -18,6 +18,7 @@ class Sheet:
     rows: np.ndarray  # their numbers in the file
     notices: list[str]
     semicolons: bool = False
+    empty_rows: np.ndarray = field(default_factory=lambda: np.empty(0, int))  # not among `rows`
 
 
 def name_columns(names: list[str] | None, body: Grid, notices: list[str]) -> dict[int, Column]:

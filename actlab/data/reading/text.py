@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
+from actlab.data.quantities import split_unit
 from actlab.data.reading.grid import Grid, check_size
 from actlab.data.reading.options import Options
 from actlab.data.reading.spaced import split_spaced
@@ -41,7 +42,23 @@ def read_text(data: bytes, options: Options, notices: list[str]) -> tuple[Grid, 
     if any(f'{delimiter} "' in line for line in sample):  # a quote counts only as a cell's start
         data = re.sub(rb'(?<=%b) +(?="[^"])' % re.escape(delimiter.encode()), b"", data)
     widths = Counter(len(_split(line, delimiter)) for line in sample[len(sample) // 2 :])
-    return _parse(data, delimiter, max(widths, key=widths.__getitem__, default=1)), delimiter
+    grid = _parse(data, delimiter, max(widths, key=widths.__getitem__, default=1))
+    grid.widths[_blank_lines(grid, data, delimiter)] = 0
+    return grid, delimiter
+
+
+def _blank_lines(grid: Grid, data: bytes, delimiter: str) -> list[int]:
+    """The positions of lines without even a separator, which Arrow gives as rows of empty cells."""
+    blank = grid.blank_rows().tolist()
+    if not blank:
+        return []
+    lines = data.splitlines()
+    if len(lines) != len(grid):  # some cell spans lines
+        start = rb"(?<![^%b\r\n])" % re.escape(delimiter.encode())
+        lines = re.sub(start + rb'(?:"[^"]*")+', b'""', data).splitlines()
+    if len(lines) != len(grid):
+        return blank
+    return [at for at in blank if not lines[at].strip() and delimiter.encode() not in lines[at]]
 
 
 def _as_utf8(data: bytes, encoding: str | None, notices: list[str]) -> bytes:
@@ -121,11 +138,17 @@ def _find_delimiter(lines: list[str]) -> str:
 
 def _digits_set_apart(line: str, mark: str) -> int:
     cells = _split(line[:2000], mark)
-    numbers = [cell for cell in map(str.strip, cells) if is_number(cell)]
+    numbers = [cell for cell in map(_without_unit, cells) if is_number(cell)]
     # "Mix 1,5" is a name and a number more often than a word and one and a half.
     if len(cells) < 2 or (mark == " " and len(numbers) == 1 and "," in numbers[0]):
         return 0
     return sum(map(str.isdigit, "".join(numbers)))
+
+
+def _without_unit(cell: str) -> str:
+    """The space in "5 mg" sets no number apart that the cell's own delimiter does not."""
+    number, ending = split_unit(cell)
+    return cell.strip() if re.search(r"[\s,;|]", ending) else number
 
 
 def _parse(data: bytes, delimiter: str, width: int) -> Grid:

@@ -32,6 +32,7 @@ class Column:
     stray: np.ndarray | None = None  # cells that are text among the numbers
     doubtful: np.ndarray | None = None  # cells such as 1,234 that nothing explains
     decimal: str = "."
+    unit: str = ""  # that every cell carried
     remark: str | None = None  # how it was read, if that is worth saying
     stored: pd.Series | None = None  # the column itself, if the file records its type
 
@@ -127,7 +128,7 @@ def holds_labels(column: Column) -> bool:
     """Whether text beside numbers is meant: sample 12b, or the grades 1, 2 and 3+."""
     if column.values is None or column.stored is not None:
         return column.values is None
-    is_name = is_identifier_name(column.name) or _FREE_TEXT.fullmatch(column.name)
+    is_name = is_name_of_labels(column.name)
     numbers = column.values[np.isfinite(column.values)] if is_name or column.has_stray else None
     if numbers is None or (numbers != np.round(numbers)).any():
         return False
@@ -137,6 +138,11 @@ def holds_labels(column: Column) -> bool:
     is_repeated = len(words) > len(words.unique())
     is_graded = is_repeated and 0 < len(np.unique(numbers)) <= _FEW_LEVELS
     return is_graded and not matches(trimmed(words), FAILED_NUMBER).any()
+
+
+def is_name_of_labels(name: str) -> bool:
+    """Whether a column's name, such as "sample" or "notes", says that it holds no measurements."""
+    return is_identifier_name(name) or _FREE_TEXT.fullmatch(name) is not None
 
 
 def _first(column: Column, where: np.ndarray) -> str:
