@@ -1,7 +1,7 @@
 """A user's function as an activation."""
 
 import functools
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,7 @@ from actlab.activations.active import find_active
 from actlab.activations.contract import Activation
 from actlab.activations.features import continuity_of, find_breaks, find_gain, find_range
 from actlab.activations.sampling import BLOCK, Sampler, finest_sampler, probing
+from actlab.snapshots import Snapshot, name_of, program_text
 
 ADVICE = (
     "An activation takes one array and treats each element on its own. Write it with jax.numpy, "
@@ -23,59 +24,55 @@ ADVICE = (
 
 @dataclass(frozen=True)
 class UserFunction:
-    """A callable made hashable, and made to return its input's dtype."""
+    """A callable as it was when `of` met it, made to return its input's dtype."""
 
-    function: Callable[[Array], Any]
+    name: str
+    snapshot: Snapshot
+
+    @staticmethod
+    def of(function: Callable[[Array], Any]) -> "UserFunction":
+        """Refuse a function that JAX cannot trace, or that changes its input's shape."""
+        name = name_of(function)
+        with probing():
+            return UserFunction(name, Snapshot.of(function, functools.partial(_checked_text, name)))
 
     def __call__(self, x: Array) -> Array:
-        return jnp.asarray(self.function(x)).astype(x.dtype)
+        return jnp.asarray(self.snapshot.code(x)).astype(x.dtype)
 
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, UserFunction) and self._identity == other._identity
-
-    def __hash__(self) -> int:
-        return hash(self._identity)
-
-    @property
-    def _identity(self) -> Hashable:
-        try:
-            hash(self.function)
-        except TypeError:  # an object that holds arrays, for example
-            return id(self.function)
-        return self.function
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A pickle from 0.3.0 holds the function itself.
+        vars(self).update(vars(self.of(state["function"])) if "function" in state else state)
 
 
 @functools.lru_cache(maxsize=256)
 def from_function(wrapped: UserFunction) -> Activation:
     """Check a user's function and measure the facts that training needs."""
-    name = _name_of(wrapped.function)
+    name = wrapped.name
     with probing():
-        f = _checked_sampler(wrapped, name)
+        f = finest_sampler(wrapped)
+        _check_elementwise(f, name)
         active = find_active(f)
         continuity = continuity_of(find_breaks(f, active))
         return Activation(name, wrapped, find_range(f, active), active, find_gain(f), continuity)
 
 
-def _name_of(function: Callable[..., Any]) -> str:
-    if isinstance(function, functools.partial):
-        return _name_of(function.func)
-    return getattr(function, "__name__", type(function).__name__)
-
-
-def _checked_sampler(wrapped: UserFunction, name: str) -> Sampler:
+def _checked_text(name: str, function: Callable[[Array], Any]) -> str:
     layer = jax.ShapeDtypeStruct((2, 3), jnp.float32)
     try:
-        output = jax.eval_shape(lambda x: jnp.asarray(wrapped.function(x)), layer)
-        usable = output.shape == layer.shape and output.dtype.kind != "c"
-        f = finest_sampler(wrapped) if usable else None
+        output = jax.eval_shape(lambda x: jnp.asarray(function(x)), layer)
+        text = program_text(function, (BLOCK,))
     except Exception as error:  # the user's code can raise anything
         reason = f"{type(error).__name__}: {error}".splitlines()[0]
         raise ValueError(f"JAX cannot trace the activation {name!r} ({reason}) {ADVICE}") from error
-    if f is None:
+    if output.shape != layer.shape or output.dtype.kind == "c":
         raise ValueError(
             f"The activation {name!r} must return one real number per element, but for shape "
             f"{layer.shape} it returned {output.dtype} of shape {output.shape}. {ADVICE}"
         )
+    return text
+
+
+def _check_elementwise(f: Sampler, name: str) -> None:
     # Move half of the inputs and replace the rest: an elementwise function takes no notice.
     x = np.linspace(-3, 5, BLOCK)
     moved = np.concatenate([x[::2], 2 * x[::2]])
@@ -84,4 +81,3 @@ def _checked_sampler(wrapped: UserFunction, name: str) -> Sampler:
             f"The activation {name!r} is not elementwise: an output depends on other elements, "
             f"as in softmax or normalisation. {ADVICE}"
         )
-    return f

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from dataclasses import replace
 
 from actlab.activations.catalogue import CATALOGUE
 from actlab.activations.contract import Activation, Elementwise
@@ -41,20 +42,21 @@ def get(spec: ActivationLike) -> Activation:
     """Return the activation that a name, an alias, a letter or a function stands for.
 
     Names ignore case, spaces, hyphens and underscores, and "tanh+sine" is a `mix`. Letters are
-    case-sensitive. A function must be elementwise JAX code of one argument. It is analysed once,
-    and gives an equal `Activation` every time, so programs compiled for it are reused.
+    case-sensitive. A function must be elementwise JAX code of one argument. The result holds a
+    copy of it, which later changes to its globals or attributes do not reach. While it computes
+    the same it gives an equal `Activation`, so its analysis and compiled programs are reused.
 
     Raises:
         ValueError: The name is unknown, or the function is not elementwise or cannot be traced.
     """
     if isinstance(spec, Activation):
-        return spec
+        return spec if _is_fixed(spec) else replace(spec, function=UserFunction.of(spec.function))
     if isinstance(spec, _Name):
         return spec.activation
     if isinstance(spec, str):
         return mix(*map(_named, spec.split("+")))
     if callable(spec):
-        return from_function(UserFunction(spec))
+        return from_function(UserFunction.of(spec))
     raise ValueError(f"An activation is a name such as 'tanh' or a function, not {spec!r}.")
 
 
@@ -65,6 +67,13 @@ def mix(first: ActivationLike, *others: ActivationLike) -> Activation:
     """
     parts = [part for each in (first, *others) for part in get(each).parts]
     return parts[0] if len(parts) == 1 else Mixed.of(parts)
+
+
+def _is_fixed(activation: Activation) -> bool:
+    """Tell actlab's own activations from one that a user has built around their function."""
+    function = activation.function
+    is_made_here = type(function).__module__.startswith("actlab.")
+    return is_made_here or any(function is each.function for each in CATALOGUE.values())
 
 
 def _named(name: str) -> Activation:

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +14,8 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from actlab.networks.contract import FREE, Params, Priors, Settings
-from actlab.networks.flax_source import brief, fingerprint, make_module, name_of
+from actlab.networks.flax_source import brief, make_module
+from actlab.snapshots import PickledByValue, Snapshot, name_of, program_text
 from actlab.stages import Chain, Stage, full_precision
 from actlab.stages.contract import Values, stage, static
 
@@ -26,7 +27,7 @@ _TRIAL_ROWS = 7
 
 
 @dataclass(frozen=True)
-class FlaxNetwork:
+class FlaxNetwork(PickledByValue):
     """A Flax module behind the Network contract. Build one with `flax_network`.
 
     The swept values are built into the module, so `settings` is ignored.
@@ -35,7 +36,7 @@ class FlaxNetwork:
         name: That of the user's function or module class.
         values: What the function was offered to make the module from.
         outputs: How many the trainer sees. Two scores for two classes become their difference.
-        identity: Equal for equal modules, which then share their compiled programs.
+        identity: Equal for modules that compute the same, which then share their compiled programs.
     """
 
     name: str
@@ -158,7 +159,20 @@ def flax_network(
     """Make a Network of a module, or of a function of `outputs` and the swept `values`."""
     values = dict(values or {})
     module = make_module(source, {**values, "outputs": outputs})
-    return FlaxNetwork(name_of(source), module, values, inputs, outputs, fingerprint(module))
+    network = FlaxNetwork(name_of(source), module, values, inputs, outputs, identity=None)
+    snapshot = Snapshot.of(module, lambda module: _text_of(replace(network, module=module)))
+    return replace(network, module=snapshot.code, identity=snapshot.key)
+
+
+def _text_of(network: FlaxNetwork) -> str:
+    """Write out how a network starts and what it computes."""
+    shapes, structure = network.shapes, jax.tree.structure(network.outline)
+
+    def start_and_outputs(x: Array, *leaves: Array) -> tuple[Params, Array]:
+        return network.init(jax.random.key(0)), network.apply(structure.unflatten(leaves), x)
+
+    rows = (_TRIAL_ROWS, network.inputs)
+    return f"{shapes} {program_text(start_and_outputs, rows, *shapes.values())}"
 
 
 @stage

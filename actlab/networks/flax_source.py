@@ -1,10 +1,10 @@
 """What a user gives as a Flax `network=`: a module, or a function or class that makes one."""
 
-import functools
 import inspect
-from collections.abc import Hashable, Mapping
-from dataclasses import fields
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
+
+from actlab.snapshots import name_of
 
 if TYPE_CHECKING:
     from flax.linen import Module
@@ -23,13 +23,6 @@ def is_module(value: object) -> bool:
     from flax import linen  # only those who use Flax wait for its import
 
     return isinstance(value, linen.Module)
-
-
-def name_of(source: Any) -> str:
-    """Return what descriptions and model files call a source."""
-    if isinstance(source, functools.partial):
-        return name_of(source.func)
-    return getattr(source, "__name__", type(source).__name__)
 
 
 def values_taken(source: Any) -> dict[str, bool]:
@@ -68,22 +61,6 @@ def make_module(source: Any, values: Mapping[str, Any]) -> "Module":
             f"The network {name_of(source)} returned a {type(module).__name__}. {_USAGE}"
         )
     return module
-
-
-def fingerprint(value: Any) -> Hashable:
-    """Return something hashable that equal modules share, even if their fields are lists."""
-    if is_module(value):
-        names = [each.name for each in fields(value) if each.name != "parent"]
-        return type(value), fingerprint([getattr(value, name) for name in names])
-    if isinstance(value, Mapping):
-        return fingerprint(list(value.items()))
-    if isinstance(value, list | tuple):
-        return tuple(map(fingerprint, value))
-    try:
-        hash(value)
-    except TypeError:  # an array, for example
-        return id(value)
-    return value
 
 
 def brief(error: Exception) -> str:

@@ -14,6 +14,7 @@ from actlab.studies.families.multilayer import Multilayer, Notation
 from actlab.studies.grid import Configuration
 from actlab.training import Evidence, Trainer, choice
 from actlab.training.choice import Size, TrainerLike
+from actlab.training.optimisers import UserOptimiser
 
 # Always on the menu, so that the commonest grids share their programs, and so that a lone
 # activation is compiled, and rounds, exactly as it does among others.
@@ -51,6 +52,8 @@ class Method:
             real_number(self.tolerance, "tolerance", zero=True)
         if not any(self.dtype in (name, np.dtype(name).type, float) for name in _DTYPES):
             raise ValueError(f'dtype must be "float32" or "float64", not {self.dtype!r}.')
+        if not isinstance(self.trainer, str):  # now, since a sweep's final model is trained later
+            object.__setattr__(self, "trainer", UserOptimiser.of(self.trainer))
 
     @property
     def family(self) -> Family:

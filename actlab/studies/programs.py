@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 from jax.flatten_util import ravel_pytree
 
 from actlab.networks import Network, Params, Settings
-from actlab.training import Loss, Problem, Rows, TableObjective, Trainer, minimise
+from actlab.training import Loss, Problem, Rows, Status, TableObjective, Trainer, minimise
+from actlab.training.stalls import learned_nothing
 
 
 class Shared(NamedTuple):
@@ -96,7 +98,9 @@ class Train:
             validation=None if shared.validation is None else objective.on(shared.validation).loss,
             keep_path=self.keep_path,
         )
-        outcome = Outcome(solution.status, solution.steps, solution.effective_parameters)
+        is_idle = (solution.status == Status.converged) & learned_nothing(objective, solution.value)
+        status = jnp.where(is_idle, Status.stalled.value, solution.status)
+        outcome = Outcome(status, solution.steps, solution.effective_parameters)
         if shared.test is not None:
             return outcome._replace(test_outputs=objective.outputs(solution.theta, shared.test))
         return outcome._replace(

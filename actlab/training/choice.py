@@ -1,7 +1,7 @@
 """Trainers by name, and which one suits a problem."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from jax import Array
 
@@ -10,6 +10,7 @@ from actlab.training.evidence import Evidence
 from actlab.training.lbfgs import LBFGS
 from actlab.training.levenberg_marquardt import LevenbergMarquardt
 from actlab.training.loop import Trainer
+from actlab.training.optimisers import UserOptimiser
 
 if TYPE_CHECKING:
     import optax
@@ -54,9 +55,9 @@ def _momentum(learning_rate: Array) -> "optax.GradientTransformation":
 TRAINERS = {
     "lm": LevenbergMarquardt(),
     "lbfgs": LBFGS(),
-    "adam": Descent(_adam),
-    "sgd": Descent(_momentum),
-    "backprop": Descent(_momentum, batch_size=1, max_steps=1000),
+    "adam": Descent(_adam, elementwise=True),
+    "sgd": Descent(_momentum, elementwise=True),
+    "backprop": Descent(_momentum, batch_size=1, max_steps=1000, elementwise=True),
 }
 _WITH_EVIDENCE = {
     "lm": Evidence(),
@@ -81,8 +82,10 @@ def automatic(size: Size, weight_decay: float | str, layered: bool, plain_descen
 
 
 def takes_learning_rate(trainer: TrainerLike) -> bool:
-    """A finished optax transformation has its rate built in."""
-    return trainer not in ("lm", "lbfgs") and not hasattr(trainer, "update")
+    """Tell whether a trainer has a learning rate that is left to be set."""
+    if isinstance(trainer, str):
+        return trainer not in ("lm", "lbfgs")
+    return UserOptimiser.of(trainer).takes_learning_rate
 
 
 def build(
@@ -106,10 +109,8 @@ def build(
             )
         can_infer = trainer == "lm" or (trainer == "lbfgs" and size.equations <= LARGEST_SYSTEM)
         built = (_WITH_EVIDENCE if evidence and can_infer else TRAINERS)[trainer]
-    elif callable(trainer) or hasattr(trainer, "update"):
-        built = Descent(cast(TrainerLike, trainer))
     else:
-        raise ValueError(f"trainer must be a name or an optax transformation, not {trainer!r}.")
+        built = Descent(UserOptimiser.of(trainer))
 
     if trainer in ("adam", "sgd") and batch_size is None and size.rows > 2000:
         built = replace(built, batch_size=256, patience=10, max_steps=500)

@@ -2,20 +2,28 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.flatten_util import ravel_pytree
 
 from actlab.training.loop import Problem, Progress, State, select
 from actlab.training.objectives import Objective, TableObjective
+from actlab.training.optimisers import schedule_length, transformation
+from actlab.training.stalls import fall_in_reach
 
 if TYPE_CHECKING:
     import optax
 
 # A run has diverged when its objective is this many times the best that it has had.
 _EXPLOSION = 1e6
+# It has stalled if a single longer step would gain this share of the objective, or ten times the
+# tolerance. Below the other share of the first objective, a gain may be only rounding.
+_STILL_TO_GAIN = 0.05
+_ROUNDING = 1e-6
 
 
 class Memory(NamedTuple):
@@ -33,13 +41,15 @@ class Descent:
 
     The transformation sees the penalised objective divided by twice the observations. For one
     row and one output that is the textbook's ½·error², and a learning rate means the same for
-    every size of table.
+    every size of table. A run is not stopped while a schedule is still changing its steps.
 
     Attributes:
         optimiser: The transformation, or a function from the learning rate to one.
         batch_size: Rows per update, shuffled anew in each pass. None uses all rows at once.
         tolerance: A run has converged when `patience` passes lower the objective by less than
             this fraction.
+        elementwise: Give the transformation θ in place of the network's arrays, which is quicker
+            for one that treats each number alone.
     """
 
     optimiser: "optax.GradientTransformation | Callable[[Array], optax.GradientTransformation]"
@@ -47,15 +57,17 @@ class Descent:
     tolerance: float = 1e-3
     max_steps: int = 5000
     patience: int = 50
+    elementwise: bool = False
 
     def init(self, problem: Problem) -> State:
         start = problem.start
-        optimiser = self._transformation(problem).init(start)
+        optimiser = self._transformation(problem).init(self._arrays(problem, start))
         # A weakly typed counter would change type in the first step, which a loop forbids.
         optimiser = jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.result_type(leaf)), optimiser)
         memory = Memory(start, optimiser, Progress.none(start), jax.random.key(problem.seed))
         state = State.at_start(problem, memory)
-        return state._replace(value=_penalised(problem, start))
+        least_steps = self._least_steps(problem, optimiser)
+        return state._replace(value=problem.penalised(start), least_steps=least_steps)
 
     def step(self, problem: Problem, state: State) -> State:
         latest, optimiser, progress, key = state.inner
@@ -68,7 +80,7 @@ class Descent:
         else:
             raise ValueError("Minibatches need rows to draw from. Leave out batch_size.")
 
-        value = _penalised(problem, latest)
+        value = problem.penalised(latest)
         progress = progress.after(value, self.tolerance)
         exploded = ~(value < _EXPLOSION * (state.value + 1))
         return state._replace(
@@ -77,6 +89,32 @@ class Descent:
             converged=progress.stalled >= self.patience,
             inner=Memory(latest, optimiser, progress, key),
         )
+
+    def has_stalled(self, problem: Problem, state: State) -> Array:
+        """Tell whether progress ceased on a slope, and not because the steps overshoot."""
+        latest, _, progress, _ = state.inner
+        is_creeping = problem.penalised(latest) <= state.value * (1 + _ROUNDING)
+        worthwhile = max(_STILL_TO_GAIN, 10 * self.tolerance) * state.value
+        worthwhile += _ROUNDING * problem.penalised(problem.start)
+        is_on_slope = fall_in_reach(problem, state.theta) > worthwhile
+        return (progress.stalled >= self.patience) & is_creeping & is_on_slope
+
+    def _least_steps(self, problem: Problem, optimiser: "optax.OptState") -> Array:
+        """Return the passes that any schedule takes, and `patience` more to see its effect."""
+        objective, start = problem.objective, problem.start
+        batches = 1.0
+        if self.batch_size is not None and isinstance(objective, TableObjective):
+            rows = jnp.count_nonzero(objective.rows.weight).astype(start.dtype)
+            batches = jnp.ceil(rows / self.batch_size)
+        slope = jax.value_and_grad(partial(_mean_loss, problem, objective))(start)
+        share = schedule_length(
+            optimiser,
+            lambda state: self._change(problem, objective, start, slope, state)[0],
+            batches * self.max_steps,
+        )
+        if share is None:
+            return jnp.asarray(0)
+        return jnp.minimum(share * self.max_steps + self.patience, self.max_steps).astype(int)
 
     def _pass(
         self,
@@ -102,24 +140,39 @@ class Descent:
     def _update(
         self, problem: Problem, batch: Objective, theta: Array, optimiser: "optax.OptState"
     ) -> tuple[Array, "optax.OptState"]:
-        def mean_loss(theta: Array) -> Array:
-            penalty = problem.penalties @ theta**2 / problem.objective.observations
-            return (batch.loss(theta) / batch.observations + penalty) / 2
+        slope = jax.value_and_grad(partial(_mean_loss, problem, batch))(theta)
+        change, optimiser = self._change(problem, batch, theta, slope, optimiser)
+        return theta + change, optimiser
 
-        value, gradient = jax.value_and_grad(mean_loss)(theta)
+    def _change(
+        self,
+        problem: Problem,
+        batch: Objective,
+        theta: Array,
+        slope: tuple[Array, Array],
+        optimiser: "optax.OptState",
+    ) -> tuple[Array, "optax.OptState"]:
+        """Return what the transformation makes of the mean loss and its gradient at θ."""
+        value, gradient = slope[0], self._arrays(problem, slope[1])
         change, optimiser = self._transformation(problem).update(
-            gradient, optimiser, theta, value=value, grad=gradient, value_fn=mean_loss
+            gradient,
+            optimiser,
+            self._arrays(problem, theta),
+            value=value,
+            grad=gradient,
+            value_fn=lambda arrays: _mean_loss(problem, batch, ravel_pytree(arrays)[0]),
         )
-        return theta + jnp.asarray(change), optimiser
+        return ravel_pytree(change)[0], optimiser
+
+    def _arrays(self, problem: Problem, theta: Array) -> Any:
+        """Cut θ into the network's arrays, whose shapes and names a transformation may use."""
+        unravel = problem.unravel or getattr(problem.objective, "unravel", None)
+        return theta if self.elementwise or unravel is None else unravel(theta)
 
     def _transformation(self, problem: Problem) -> "optax.GradientTransformationExtraArgs":
-        import optax  # a third of a second that Levenberg-Marquardt does not need
-
-        given = self.optimiser
-        return optax.with_extra_args_support(
-            given(jnp.asarray(problem.learning_rate)) if callable(given) else given
-        )
+        return transformation(self.optimiser, problem.learning_rate)
 
 
-def _penalised(problem: Problem, theta: Array) -> Array:
-    return problem.objective.loss(theta) + problem.penalties @ theta**2
+def _mean_loss(problem: Problem, batch: Objective, theta: Array) -> Array:
+    penalty = problem.penalties @ theta**2 / problem.objective.observations
+    return (batch.loss(theta) / batch.observations + penalty) / 2

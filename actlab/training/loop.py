@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import jax
 import jax.numpy as jnp
@@ -17,11 +17,12 @@ from actlab.training.objectives import Objective
 
 
 class Status(IntEnum):
-    """Why a run ended."""
+    """Why a run ended. It has `stalled` if it stopped making progress far from a good fit."""
 
     converged = 0
     max_steps = 1
     diverged = 2
+    stalled = 3
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ class Problem:
         weight_decay: λ. The evidence starts from it.
         learning_rate: For the trainers that have one.
         seed: For shuffling minibatches.
+        unravel: Turns θ into the arrays that an optax transformation sees. None leaves that to a
+            `TableObjective`, and θ flat for any other.
     """
 
     objective: Objective
@@ -41,6 +44,7 @@ class Problem:
     weight_decay: ArrayLike = 0.0
     learning_rate: ArrayLike = 0.01
     seed: ArrayLike = 0
+    unravel: Callable[[Array], Any] | None = None
 
     @property
     def groups(self) -> np.ndarray:
@@ -52,6 +56,10 @@ class Problem:
         """Each parameter's λ."""
         return jnp.where(self.groups == FREE, 0, self.weight_decay).astype(self.start.dtype)
 
+    def penalised(self, theta: Array) -> Array:
+        """Return what is minimised."""
+        return self.objective.loss(theta) + self.penalties @ theta**2
+
 
 class State(NamedTuple):
     """Where a trainer stands.
@@ -60,6 +68,7 @@ class State(NamedTuple):
         value: The penalised objective at θ. It is not finite if the run has diverged.
         effective_parameters: NaN unless the trainer computes it.
         inner: The trainer's own memory.
+        least_steps: The run is not stopped sooner, unless it diverges.
     """
 
     theta: Array
@@ -68,6 +77,7 @@ class State(NamedTuple):
     penalties: Array
     effective_parameters: Array
     inner: Any
+    least_steps: ArrayLike = 0
 
     @staticmethod
     def at_start(problem: Problem, inner: Any) -> "State":
@@ -91,6 +101,13 @@ class Trainer(Protocol):
     def init(self, problem: Problem) -> State: ...
 
     def step(self, problem: Problem, state: State) -> State: ...
+
+
+@runtime_checkable
+class CanStall(Protocol):
+    """A trainer whose progress can cease because its steps are too short."""
+
+    def has_stalled(self, problem: Problem, state: State) -> Array: ...
 
 
 class Solution(NamedTuple):
@@ -175,6 +192,7 @@ def minimise(
             best = jnp.where(progress.stalled == 0, state.theta, best[0]), progress
             out_of_patience = progress.stalled >= trainer.patience
             state = state._replace(converged=state.converged | out_of_patience)
+        state = state._replace(converged=state.converged & (steps >= state.least_steps))
         return Carry(state, steps, best, None if path is None else path.at[steps].set(state.theta))
 
     start = problem.start
@@ -183,6 +201,8 @@ def minimise(
     first = Carry(trainer.init(problem), jnp.asarray(0), best, path)
     state, steps, best, path = lax.while_loop(unfinished, advance, first)
     status = jnp.where(state.converged, Status.converged.value, Status.max_steps.value)
+    if isinstance(trainer, CanStall):
+        status = jnp.where(trainer.has_stalled(problem, state), Status.stalled.value, status)
     status = jnp.where(jnp.isfinite(state.value), status, Status.diverged.value)
     theta = state.theta if best is None else best[0]
     return Solution(

@@ -34,6 +34,10 @@ class Loss(Protocol):
         """Return r and R."""
         ...
 
+    def link(self, mean: Columns) -> Columns:
+        """Return the outputs that predict these mean targets."""
+        ...
+
 
 @dataclass(frozen=True)
 class SquaredError:
@@ -46,6 +50,9 @@ class SquaredError:
 
     def least_squares(self, outputs: Columns, targets: Columns) -> tuple[Columns, Root]:
         return outputs - targets, _identity(outputs)
+
+    def link(self, mean: Columns) -> Columns:
+        return mean
 
 
 @dataclass(frozen=True)
@@ -62,6 +69,9 @@ class LogisticLoss:
         root = jnp.sqrt(jnp.maximum(p * (1 - p), _SMALLEST_PROBABILITY))
         return (p - targets) / root, root[None] * _identity(outputs)
 
+    def link(self, mean: Columns) -> Columns:
+        return jnp.log((mean + _SMALLEST_PROBABILITY) / (1 - mean + _SMALLEST_PROBABILITY))
+
 
 @dataclass(frozen=True)
 class SoftmaxLoss:
@@ -76,6 +86,9 @@ class SoftmaxLoss:
         p = jnp.exp(jax.nn.log_softmax(outputs, axis=0))
         root = jnp.sqrt(jnp.maximum(p, _SMALLEST_PROBABILITY))
         return (p - targets) / root, root[None] * (_identity(outputs) - p[:, None])
+
+    def link(self, mean: Columns) -> Columns:
+        return jnp.log(mean + _SMALLEST_PROBABILITY)
 
 
 def _identity(outputs: Columns) -> Root:

@@ -64,7 +64,7 @@ def test_a_function_that_pickles_gives_an_activation_that_does():
 
 
 def test_different_functions_with_one_name_stay_different():
-    first, second = (get(lambda x, k=k: jnp.tanh(x) + 0 * k) for k in (1, 2))
+    first, second = (get(lambda x, k=k: jnp.tanh(x) + k) for k in (1, 2))
     assert first != second
     named = distinctly_named([get(jnp.tanh), first, second, first, activations.tanh])
     assert [f.name for f in named] == ["tanh_2", "<lambda>", "<lambda>_2", "<lambda>", "tanh"]

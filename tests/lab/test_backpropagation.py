@@ -119,7 +119,9 @@ def test_steepness_is_a_change_of_initial_scale_learning_rate_and_penalty():
     def path(steepness, stretch, rates, decays):
         table, start = objective(net, params, x, np.sin(x[:, :1]), steepness)
         by_weight = optax.stateless(lambda gradient, _: rates * gradient)
-        trainer = Descent(optax.chain(by_weight, optax.sgd(0.05)), max_steps=steps)
+        trainer = Descent(
+            optax.chain(by_weight, optax.sgd(0.05)), max_steps=steps, elementwise=True
+        )
         problem = Problem(table, stretch * start, net.priors(), decays)
         return minimise(trainer, problem, keep_path=True).path
 

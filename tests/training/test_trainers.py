@@ -29,6 +29,7 @@ from actlab.training import (
     choice,
     minimise,
 )
+from actlab.training.stalls import learned_nothing
 
 pytestmark = pytest.mark.usefixtures("strict_float64")
 
@@ -128,6 +129,67 @@ def test_divergence_is_a_status_that_spares_the_other_runs():
 def test_a_start_that_cannot_be_evaluated_has_diverged(trainer, start):
     problem = Problem(LeastSquares(lambda t: jnp.sqrt(t) - 1, 1), jnp.array([start]))
     assert solve(trainer, problem).status == Status.diverged
+
+
+@pytest.mark.parametrize(
+    ("optimiser", "batch_size", "least"),
+    [
+        (optax.adam(optax.warmup_cosine_decay_schedule(0, 0.02, 1000, 3000)), None, 2500),
+        (optax.inject_hyperparams(optax.sgd)(optax.linear_schedule(0, 0.01, 2, 800)), 40, 400),
+    ],
+    ids=["warm-up", "late start in batches"],
+)
+def test_a_schedule_has_its_say_before_any_stop(optimiser, batch_size, least):
+    problem = linear_problem(Y[None], SquaredError(), 7.0)
+    trainer = Descent(optimiser, batch_size)
+    solution = solve(trainer, problem, validation=problem.penalised)
+    ridge = Ridge(alpha=7.0).fit(X, Y)
+    assert solution.status == Status.converged
+    assert least < solution.steps < trainer.max_steps
+    assert_allclose(solution.theta, [*ridge.coef_, ridge.intercept_], atol=0.05)
+
+
+def test_steps_too_short_to_make_progress_have_stalled():
+    problem = linear_problem(Y[None], SquaredError(), 0.0)
+    solutions = jax.vmap(
+        lambda rate: minimise(Descent(optax.sgd), replace(problem, learning_rate=rate))
+    )(jnp.array([1e-9, 1e-6, 0.1]))
+    assert solutions.status.tolist() == [Status.stalled, Status.stalled, Status.converged]
+
+
+def test_an_optimiser_sees_the_weight_matrices():
+    problem = linear_problem(np.stack([Y, X[:, 3]]), SquaredError(), 0.0)
+    orthogonal = optax.stateless_with_tree_map(
+        lambda gradient, _: -0.01 * jnp.matmul(*jnp.linalg.svd(gradient, False)[::2])
+    )
+    step = solve(Descent(orthogonal, max_steps=1), problem).theta - problem.start
+    assert_allclose(np.linalg.svd(step.reshape(2, 5), compute_uv=False), 0.01)
+
+
+@pytest.mark.parametrize("loss", [SquaredError(), LogisticLoss(), SoftmaxLoss()], ids=type)
+def test_a_constant_has_learned_nothing_unless_the_targets_are_noise(loss):
+    @jax.jit
+    def judge(x, y, gain):
+        rows = Rows(x, y, jnp.ones(x.shape[1]))
+        p = y.mean(axis=1, keepdims=True)
+        if isinstance(loss, SquaredError):
+            constant = jnp.sum((y - p) ** 2)
+        else:
+            constant = -2 * jnp.sum(y * jnp.log(p) + (len(y) == 1) * (1 - y) * jnp.log(1 - p))
+        table = TableObjective(actlab.mlp("4-1 l"), Settings(), None, loss, rows)
+        return learned_nothing(table, (1 - gain) * constant)
+
+    def targets(values):
+        if isinstance(loss, SoftmaxLoss):
+            return np.eye(3)[np.digitize(values, [0.3, 1])].T
+        return values[None] if isinstance(loss, SquaredError) else (values[None] > 1) * 1.0
+
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(4, 400))
+    for y in map(targets, (x[0], x[0] ** 2)):
+        assert judge(x, y, 0.0)
+        assert not judge(x, y, 0.05)
+    assert sum(judge(x, targets(rng.lognormal(size=400)), 0.0) for _ in range(100)) <= 3
 
 
 def test_the_automatic_choice_follows_size_and_activation():

@@ -1,13 +1,14 @@
 """A Flax `network=` as a family of networks over a grid."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from actlab.data import Dataset
 from actlab.data.phrases import counted
 from actlab.networks import Menu
 from actlab.networks.flax_adapter import FlaxNetwork, flax_network
-from actlab.networks.flax_source import SWEPT, is_module, name_of, values_taken
+from actlab.networks.flax_source import SWEPT, is_module, values_taken
+from actlab.snapshots import copied, name_of
 from actlab.studies.families.contract import Family, Shape
 from actlab.studies.grid import UNUSED, Configuration, as_list, is_grid
 from actlab.studies.partitions import network_outputs
@@ -21,12 +22,14 @@ class FlaxFamily(Family):
     """Makes each configuration's module.
 
     Attributes:
-        source: The user's module, or their function or class that makes one.
+        source: The user's module, or their function or class that makes one. `read` copies it,
+            since a sweep's final model is trained later, when the original may have changed.
         in_tuples: Whether they wrote every `hidden` as a tuple, so that (8,) must stay one.
     """
 
     source: Any
     in_tuples: bool = False
+    _made: dict[tuple, FlaxNetwork] = field(default_factory=dict, repr=False)
 
     def read(self, method: "Method", given: Shape) -> tuple["Method", Shape]:
         """Mark a value `UNUSED` if the source does not take it, or has a default left to stand."""
@@ -43,7 +46,7 @@ class FlaxFamily(Family):
         if is_grid(values[0]):
             values[0] = list(values[0])  # it is read twice, and may be an iterator
         in_tuples = all(isinstance(each, tuple) for each in as_list(values[0], "hidden"))
-        return replace(method, network=FlaxFamily(source, in_tuples)), Shape(*values)
+        return replace(method, network=FlaxFamily(copied(source), in_tuples)), Shape(*values)
 
     def suited(self, grid: list[Configuration], data: Dataset, given: Shape) -> list[Configuration]:
         outputs = network_outputs(data)
@@ -71,4 +74,7 @@ class FlaxFamily(Family):
 
     def _module(self, cell: Configuration, inputs: int, outputs: int) -> FlaxNetwork:
         values = cell.swept_values() | ({"hidden": cell.hidden} if self.in_tuples else {})
-        return flax_network(self.source, inputs, outputs, values)
+        key = *values.items(), inputs, outputs
+        if key not in self._made:  # tracing a module is slow
+            self._made[key] = flax_network(self.source, inputs, outputs, values)
+        return self._made[key]

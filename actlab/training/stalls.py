@@ -1,0 +1,57 @@
+"""Tell a run that has stopped short from one that has converged."""
+
+import math
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from actlab.training.loop import Problem
+from actlab.training.objectives import BLOCK_ROWS, TableObjective
+
+_NEXT_TO_NOTHING = 0.01  # of the loss of a constant
+_CHANCE = 0.005  # at most this share of tables of pure noise seem to have a trend
+
+
+def fall_in_reach(problem: Problem, theta: Array) -> Array:
+    """Return how far the best of a few steps down the gradient would lower the objective."""
+    value, gradient = jax.value_and_grad(problem.penalised)(theta)
+    to_zero = gradient * value / (gradient @ gradient + 1e-30)  # were the objective a plane
+    shares = jnp.asarray(0.5 ** np.arange(7), theta.dtype)
+    return value - jnp.nanmin(lax.map(lambda s: problem.penalised(theta - s * to_zero), shares))
+
+
+def learned_nothing(table: TableObjective, value: Array) -> Array:
+    """Tell whether a run ended no better than a constant, although one input alone does better.
+
+    On pure noise a constant is the right answer, and this is False.
+
+    Args:
+        value: The penalised objective where the run ended.
+    """
+    _, y, weight = table.rows
+    mean = (y @ weight / weight.sum())[:, None]
+    constant = jnp.broadcast_to(table.criterion.link(mean), y.shape)
+    gain = 1 - value / (weight @ table.criterion.per_row(constant, y))
+    trend = _plainest_trend(*(values[..., :BLOCK_ROWS] for values in table.rows))
+    return (trend > 0) & (gain < jnp.minimum(_NEXT_TO_NOTHING, trend / 10))
+
+
+def _plainest_trend(x: Array, y: Array, weight: Array) -> Array:
+    """Return the largest share of the targets' variance that one input, or its size, explains.
+
+    Only correlations beyond chance count. Each sum is judged against its own terms, for which
+    P(sum² > t · Σ term²) ≤ 2·exp(−t/2), so that no far-out row can make a trend.
+    """
+
+    def centred(values: Array) -> Array:
+        return values - (values @ weight / weight.sum())[:, None]
+
+    x, y = centred(x), centred(y)
+    x = jnp.concatenate([x, centred(jnp.abs(x))])
+    weighted = y * weight[None]
+    squared_sums = (x @ weighted.T) ** 2
+    is_real = squared_sums > 2 * math.log(squared_sums.size / _CHANCE) * (x**2 @ weighted.T**2)
+    explained = jnp.where(is_real, squared_sums, 0).sum(axis=1) / (x**2 @ weight + 1e-30)
+    return explained.max() / (jnp.sum(y * weighted) + 1e-30)
