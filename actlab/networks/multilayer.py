@@ -15,6 +15,7 @@ from jaxtyping import Float
 
 from actlab import activations
 from actlab.networks.contract import FREE, Factor, Priors, Pullback, Settings
+from actlab.networks.deep_start import DEEP, Signal, keeping_signal, straightest_place
 from actlab.networks.initialisation import (
     INITIALISERS,
     Layer,
@@ -77,26 +78,40 @@ class Perceptron:
         """Draw weights that put each unit's sum in its activation's active interval.
 
         The steepness is left out on purpose: dividing by it would cancel what a sweep measures.
+        A deep network's layers are also scaled on `data`, as `deep_start` explains.
         """
         return Weights(self._draw_layers(key, settings or Settings(), data))
 
     @partial(jax.jit, static_argnums=0)  # one program compiles sooner than its hundred operations
+    @full_precision()
     def _draw_layers(self, key: Array, settings: Settings, data: Array | None) -> tuple[Array, ...]:
         layers = []
         fan_in, gain = self.sizes[0], 1.0 if data is None else input_gain(data)
+        signal = Signal.of(data, fan_in) if self.depth >= DEEP else None
         for layer, menu in enumerate(self.menus):
             units, inputs = self.sizes[layer + 1], self.sizes[layer]
             is_bias = np.arange(inputs + 1) == inputs
             in_use = ((np.arange(inputs + 1) < fan_in) | is_bias)[None, :]
             noise = jnp.where(in_use, uniform_noise(key, layer, units, inputs), 0)
-            width = self._width(layer, settings)
+            width, choice = self._width(layer, settings), self._choice(layer, settings)
+            drawn = Layer(noise, width, fan_in, gain)
+            centre, half_width, gain = menu.facts(choice)
             initialiser = INITIALISERS[self.initialisation if layer < self.depth else "auto"]
-            weights = initialiser(Layer(noise, width, fan_in, gain))
-            if initialiser is nguyen_widrow and layer == 0 and data is not None:
-                weights = stretch_over(weights, data)
-            centre, half_width, gain = menu.facts(self._choice(layer, settings))
-            weights = half_width * weights + jnp.where(is_bias, centre, 0)[None, :]
+            spans_inputs = initialiser is nguyen_widrow and layer == 0
+            if signal is None or spans_inputs:
+                weights = initialiser(drawn)
+                if spans_inputs and data is not None:
+                    weights = stretch_over(weights, data)
+                weights = half_width * weights + jnp.where(is_bias, centre, 0)[None, :]
+            else:
+                place = straightest_place(partial(menu, choice), units, centre, half_width)
+                mean = place / self._steepness(layer, settings)
+                weights = keeping_signal(drawn, signal, mean, half_width)
             layers.append(jnp.where(np.arange(units)[:, None] < width, weights, 0))
+            if signal is not None:
+                plain = Perceptron(self.sizes, self.menus)  # learned shapes start as no change
+                outputs = plain.respond(Weights(tuple(layers)), settings, layer, signal.values)
+                signal = signal._replace(values=outputs)
             fan_in = width
         if self.linear_path:
             last, path = layers[-1], jnp.zeros((self.sizes[-1], self.sizes[0]))
@@ -117,12 +132,17 @@ class Perceptron:
         return outputs.T.reshape(*x.shape[:-1], self.sizes[-1])
 
     def priors(self) -> Priors:
-        """Give one group to each input, to each later layer and to the linear path."""
+        """Give one group to each input, to each later layer and to the linear path.
+
+        A deep network's later layers share one. Each can make up for another's scale, so
+        penalties of their own drift apart until one layer shuts the signal off.
+        """
         inputs = self.sizes[0]
+        later = np.arange(self.depth) if self.depth < DEEP else np.zeros(self.depth, int)
         columns = [np.arange(inputs)]
-        columns += [np.full(size, inputs + layer) for layer, size in enumerate(self.sizes[1:-1])]
+        columns += map(np.full, self.sizes[1:-1], inputs + later)
         if self.linear_path:
-            columns[-1] = np.append(columns[-1], np.full(inputs, inputs + self.depth))
+            columns[-1] = np.append(columns[-1], np.full(inputs, columns[-1].max() + 1))
         rows = zip(columns, self.sizes[1:], strict=True)
         return Priors(
             np.concatenate([np.tile(np.append(row, FREE), units) for row, units in rows]), inputs
@@ -175,8 +195,10 @@ class Perceptron:
 
     def _shape(self, layer: int, params: Weights, settings: Settings) -> tuple[ArrayLike, ...]:
         """Return a, b, c and d of the layer's c·f(a·x + b) + d."""
-        steepness = _of_layer(settings.steepness, layer) if layer < self.depth else 1.0
-        return steepness, 0.0, 1.0, 0.0
+        return self._steepness(layer, settings), 0.0, 1.0, 0.0
+
+    def _steepness(self, layer: int, settings: Settings) -> ArrayLike:
+        return _of_layer(settings.steepness, layer) if layer < self.depth else 1.0
 
     def _width(self, layer: int, settings: Settings) -> ArrayLike:
         if settings.widths is None or layer == self.depth:

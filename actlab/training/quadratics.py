@@ -12,6 +12,7 @@ import numpy as np
 from jax import Array, lax
 
 from actlab.networks import Factor
+from actlab.networks.deep_start import DEEP
 from actlab.training import jacobians
 from actlab.training.qr import QR, factorise
 
@@ -34,7 +35,7 @@ class WeightSpace:
     def determined(self, stiffness: Array) -> Array:
         """Return the diagonal of (JᵀJ + diag(stiffness))⁻¹·JᵀJ: how far the data fix a weight."""
         gram = jacobians.unpack_gram(self.packed_gram, self.shapes)
-        stiffness += _rounding(gram)
+        stiffness += _rounding(gram, len(self.shapes))
         return 1 - stiffness * jnp.sum(_invert(_cholesky(gram, stiffness)) ** 2, axis=0)
 
 
@@ -62,7 +63,7 @@ class RowSpace:
         It equals ∂ log det(I + K) / ∂ log variance, and ∂ log det(I + K) / ∂K = (I + K)⁻¹.
         """
         kernel, pull_back = jax.vjp(lambda v: jacobians.row_gram(self.factors, v), 1 / stiffness)
-        inverse_root = _invert(_cholesky(kernel, 1 + _rounding(kernel)))
+        inverse_root = _invert(_cholesky(kernel, 1 + _rounding(kernel, len(self.factors))))
         return pull_back(inverse_root.T @ inverse_root)[0] / stiffness
 
 
@@ -125,9 +126,11 @@ def _cholesky(gram: Array, diagonal: Array | float) -> Array:
     return lax.linalg.cholesky(matrix.T, symmetrize_input=False)
 
 
-def _rounding(gram: Array) -> Array:
+def _rounding(gram: Array, layers: int) -> Array:
     """Return an addition to the diagonal that outweighs the rounding errors in a Gram matrix."""
-    return 50 * jnp.finfo(gram.dtype).eps * jnp.diagonal(gram)
+    # A deep network's layers repeat each other's effects, and their errors add up.
+    margin = 50 * (layers if layers > DEEP else 1)
+    return margin * jnp.finfo(gram.dtype).eps * jnp.diagonal(gram)
 
 
 def _solve(lower: Array, vector: Array) -> Array:

@@ -120,3 +120,30 @@ def test_a_menu_gives_each_activation_and_its_slope(names):
     for at, activation in enumerate(options):
         expected = jax.jvp(activation, (x,), (jnp.ones_like(x),))
         assert_allclose(with_slope(at), expected, atol=1e-6, rtol=1e-6)
+
+
+def layer_sums(network, settings, x):
+    stages = network.to_stages(jax.device_get(network.init(KEY, settings, x)), settings)
+    return [run(stages[:end], x) for end in range(1, len(stages) + 1, 2)]
+
+
+def test_a_deep_network_starts_with_its_signal_intact_whatever_the_activation():
+    options = tuple(map(activations.get, ["gelu", "silu", "sigmoid", "gaussian"]))
+    network = MLP((8, *[8] * 10, 1), (*[Menu(options)] * 10, Menu((activations.linear,))))
+    x = np.random.default_rng(0).normal(size=(200, 8)).astype(np.float32)
+    for choice in range(len(options)):
+        for steepness in (0.5, 1.0):
+            first, *later, _ = layer_sums(network, Settings(steepness, None, choice), x)
+            sizes = [each.std(axis=0).mean() / first.std(axis=0).mean() for each in later]
+            assert_allclose(sizes, 1, atol=0.2)
+            inputs = np.column_stack([x, np.ones(len(x))])
+            unexplained = np.linalg.lstsq(inputs, later[-1])[1].sum()
+            assert unexplained < 0.8 * len(x) * later[-1].var(axis=0).sum()  # it is not noise
+
+
+def test_a_deep_start_ignores_the_padding_of_units_and_rows():
+    plain, padded = (actlab.mlp((3, *hidden, 1), "gelu") for hidden in [(5, 2, 4), (8, 8, 8)])
+    settings = Settings(widths=np.array([5, 2, 4]))
+    params = padded.init(KEY, settings, np.pad(X, ((0, 9), (0, 0))))
+    expected = plain.apply(plain.init(KEY, data=X), X)
+    assert_allclose(padded.apply(params, X, settings), expected, atol=1e-4)
