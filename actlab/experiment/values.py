@@ -20,6 +20,7 @@ from pydantic import (
 )
 
 from actlab import activations
+from actlab.activations.storage import PROBES
 from actlab.data import Preprocessing
 from actlab.studies.checks import real_number, whole_number
 from actlab.studies.families import FAMILIES, family_of
@@ -41,6 +42,14 @@ class Section(BaseModel):
     model_config = ConfigDict(
         extra="forbid", strict=True, frozen=True, allow_inf_nan=False, defer_build=True
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _note_own_names(cls, given: Any, info: ValidationInfo) -> Any:
+        """Let each value's check see which names the whole config marks as the user's own."""
+        if info.context is not None:
+            info.context.setdefault("marked", set()).update(_marked_in(given))
+        return given
 
 
 class Range(Section):
@@ -163,20 +172,30 @@ def activation(value: Any, info: ValidationInfo) -> Any:
         if not isinstance(name, str):
             raise ValueError(f'An activation is a name such as "tanh", not {name!r}.')
         try:
-            return activations.get(name).name
+            built_in = activations.get(name)
         except ValueError as error:
             if not (marked := _supplied(name, info)):
                 cause = str(error).partition(" Choose from")[0]  # the list is long
                 raise ValueError(f"{cause} `actlab activations` lists them. {_OWN}") from None
-        activations.get(resolve(marked, _custom(info)))
-        return marked
+            activations.get(resolve(marked, _custom(info)))
+            return marked
+        # The catalogue's spelling is the one that the run folder's config will have.
+        for written, part in zip(name.split("+"), built_in.parts, strict=True):
+            for word in (written.strip(), part.name):
+                if word in _custom(info) and not _is_same_curve(_custom(info)[word], part):
+                    _refuse_two_meanings(word, f"activation {part.name}", info)
+        return built_in.name
 
     return by_layer(named, value)
 
 
 def trainer(name: str, info: ValidationInfo) -> str:
     known = ("auto", *TRAINERS)
-    return (name.lower() not in known and _supplied(name, info)) or one_of(name, known)
+    if name.lower() not in known and (marked := _supplied(name, info)):
+        return marked
+    for word in (name, name.lower()):
+        _refuse_two_meanings(word, "trainer", info)
+    return one_of(name, known)
 
 
 def network(name: str, info: ValidationInfo) -> str:
@@ -186,6 +205,7 @@ def network(name: str, info: ValidationInfo) -> str:
     if not family[:1].isdigit():  # notation starts with a size
         one_of(family, known)
     family_of(name)
+    _refuse_two_meanings(name, "network", info)
     return name
 
 
@@ -207,6 +227,32 @@ def _supplied(name: str, info: ValidationInfo) -> str | None:
     if name != bare:
         raise ValueError(f"{bare!r} is code, which a config does not hold. {_OWN}")
     return None
+
+
+def _refuse_two_meanings(name: str, what: str, info: ValidationInfo) -> None:
+    """Refuse a built-in name that the user's code also has, unless the config tells them apart."""
+    code = _custom(info).get(name)
+    is_code = callable(code) or hasattr(code, "update")
+    if is_code and name not in (info.context or {}).get("marked", ()):
+        raise ValueError(
+            f"{name!r} is the built-in {what}, and also the name of your own code. Write "
+            f'"{CUSTOM}{name}" to use yours, or rename yours to use the built-in one.'
+        )
+
+
+def _marked_in(value: Any) -> set[str]:
+    if isinstance(value, str):
+        return {value.removeprefix(CUSTOM)} if value.startswith(CUSTOM) else set()
+    parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return {name for part in parts for name in _marked_in(part)}
+
+
+def _is_same_curve(code: Any, built_in: activations.Activation) -> bool:
+    """A module that only imports tanh, say, leaves no doubt about what "tanh" means."""
+    try:
+        return np.allclose(activations.get(code)(PROBES), built_in(PROBES), atol=1e-6)
+    except ValueError:
+        return False
 
 
 def _custom(info: ValidationInfo) -> Custom:

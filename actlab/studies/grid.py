@@ -13,6 +13,7 @@ from actlab import activations
 from actlab.activations import Activation
 from actlab.activations.lookup import name_of
 from actlab.data import Preprocessing
+from actlab.data.phrases import written
 from actlab.networks import per_layer
 from actlab.studies.checks import real_number, whole_number
 
@@ -159,7 +160,7 @@ def _as_cell(name: str, value: Any) -> Any:
 
 
 def _short(value: Any) -> str:
-    return f"{value:g}" if isinstance(value, float) else str(value)
+    return written(value, 6) if isinstance(value, float) else str(value)
 
 
 def _by_name(value: Any) -> Any:
