@@ -119,7 +119,7 @@ class _Copier:
             case type():
                 return self._class(value)
             case _JITTED():  # whose own traces may be stale
-                return self.copy(value.__wrapped__)
+                return self.copy(vars(value)["__wrapped__"])
             case types.MethodType():
                 return types.MethodType(self.copy(value.__func__), self.copy(value.__self__))
             case staticmethod() | classmethod():
