@@ -10,38 +10,46 @@ import pandas as pd
 from actlab.data import Dataset, Schema, prepare
 from actlab.data.cells import is_numeric
 from actlab.data.columns import as_table, column_names
-from actlab.data.dataset import MIN_ROWS
 from actlab.data.phrases import counted, listed
 from actlab.data.scaling import column_means, reciprocal, varies
 
 # What `prepare` says of these does not hold for a model that fills its own gaps.
-_OTHER_MODELS = ("Encoded as categories", "Only the", "no category", "imputed", "The target is")
+_OTHER_MODELS = ("Encoded as categories", "Only the", "no category", "imputed")
 
 
-def read_measurements(X: Any, groups: Any, sample_weight: Any, ordered: bool) -> Dataset:
+def read_measurements(
+    X: Any, groups: Any, sample_weight: Any, ordered: bool | None, keep_gross_errors: bool
+) -> Dataset:
     """Check and encode the numeric columns of `X`, with NaN for gaps.
 
     Constant columns are kept, so that a reconstruction has the shape of the table.
     """
     table, named = as_table(X, "X")
-    has_value = table.notna().to_numpy().any(axis=1)
-    if (rows := int(has_value.sum())) < MIN_ROWS:
-        raise ValueError(f"X has {counted(rows, 'row')}, but at least {MIN_ROWS} are needed.")
-    stand_in = np.where(has_value, np.arange(len(table)), np.nan)  # `prepare` needs a target
     data = prepare(
-        X, stand_in, task="regression", groups=groups, sample_weight=sample_weight, ordered=ordered
+        X,
+        groups=groups,
+        sample_weight=sample_weight,
+        ordered=ordered,
+        keep_gross_errors=keep_gross_errors,
     )
     table = table.iloc[data.rows]
     used = set(compress(data.schema.names, data.schema.numeric))
     columns = dict(zip(column_names(table), (values for _, values in table.items()), strict=True))
     names = tuple(name for name in data.schema.given if name in used or _is_constant(columns[name]))
-    schema = Schema(names, (None,) * len(names), data.schema.given, named)
+    codes = dict(zip(data.schema.names, data.schema.missing, strict=False))
+    missing = tuple(codes.get(name, ()) for name in names) if codes else ()
+    schema = Schema(names, (None,) * len(names), data.schema.given, named, missing)
 
-    x = schema.encode(table[[columns[name].name for name in names]])
+    cleaned = dict(zip(data.schema.names, data.x.T, strict=True))
+    x = np.column_stack(
+        [
+            cleaned[name] if name in used else columns[name].to_numpy(float, na_value=np.nan)
+            for name in names
+        ]
+        or [data.y]
+    )
     notices = [
-        notice.replace("without a target", "without a value").replace(
-            "Left out as constant", "Constant, so neither modelled nor monitored"
-        )
+        notice.replace("Left out as constant", "Constant, so neither modelled nor monitored")
         for notice in data.notices
         if not any(words in notice for words in _OTHER_MODELS)
     ]

@@ -16,11 +16,11 @@ from actlab.chemometrics.nlpca_finishing import finish
 from actlab.chemometrics.nlpca_sizes import SizeSearch
 from actlab.chemometrics.nlpca_training import Training
 from actlab.chemometrics.sampling import folds_for_choosing
-from actlab.data import fold_notices
+from actlab.data import fold_notices, implied_order
 from actlab.data.phrases import counted
 from actlab.data.scaling import varies
 from actlab.engine import DeviceLike
-from actlab.studies.arguments import is_in_time_order, seed_list
+from actlab.studies.arguments import seed_list
 from actlab.studies.checks import real_number, whole_number
 from actlab.studies.engines import open_engine
 from actlab.studies.grid import as_list, is_auto
@@ -51,6 +51,7 @@ def fit_nlpca(
     cv: Any = None,
     groups: Any = None,
     sample_weight: Any = None,
+    keep_gross_errors: bool = False,
     seed: int = 0,
     dtype: Any = "float32",
     device: DeviceLike = None,
@@ -96,7 +97,7 @@ def fit_nlpca(
         starts=whole_number(starts, "starts", most=MOST_STARTS),
         seed=seed_list(1, seed)[0],
     )
-    data = read_measurements(X, groups, sample_weight, is_in_time_order(cv))
+    data = read_measurements(X, groups, sample_weight, implied_order(cv), keep_gross_errors)
     used = varies(data.x)
     if counts[-1] >= (columns := int(used.sum())):
         raise ValueError(
@@ -115,7 +116,7 @@ def fit_nlpca(
     manifold = finish(training, sizes, search.best_fold(), scaling.standardise(data.x), weights)
     spe = squared_errors(search.held_out_residuals(), len(manifold.landmarks)).sum(axis=1)
     fell_back = is_auto(hidden) and not any(size.hidden for size in sizes)
-    notices = (*data.notices, *fold_notices(sample, folds), *[_LINEAR] * fell_back)
+    notices = (*data.notices, *fold_notices(sample, cv, folds), *[_LINEAR] * fell_back)
     return NLPCA(data.schema, scaling, manifold, pd.DataFrame(search.rows), summarise(spe), notices)
 
 

@@ -9,13 +9,13 @@ import numpy as np
 from actlab.chemometrics.nnpls import NNPLSModel
 from actlab.chemometrics.nnpls_sizes import Size, SizeSearch
 from actlab.chemometrics.sampling import folds_for_choosing
-from actlab.data import fold_notices, prepare
+from actlab.data import fold_notices, implied_order, prepare
 from actlab.data.phrases import counted
 from actlab.engine import DeviceLike
 from actlab.models import Domain
 from actlab.networks.nnpls import Projections
 from actlab.stages import Chain, Mean
-from actlab.studies.arguments import is_in_time_order, seed_list
+from actlab.studies.arguments import seed_list
 from actlab.studies.bench import Bench, Study
 from actlab.studies.checks import whole_number
 from actlab.studies.engines import open_engine
@@ -43,6 +43,7 @@ def fit_nnpls(
     cv: Any = None,
     groups: Any = None,
     sample_weight: Any = None,
+    keep_gross_errors: bool = False,
     seed: int = 0,
     dtype: Any = "float64",
     device: DeviceLike = None,
@@ -72,14 +73,20 @@ def fit_nnpls(
             "fit_nnpls takes one weight_decay and one preprocessing. To compare several, use "
             'actlab.sweep(X, Y, network="nnpls").'
         )
-    (seed,), (option,), ordered = seed_list(1, seed), options, is_in_time_order(cv)
+    (seed,), (option,) = seed_list(1, seed), options
     data = prepare(
-        X, Y, task="regression", groups=groups, sample_weight=sample_weight, ordered=ordered
+        X,
+        Y,
+        task="regression",
+        groups=groups,
+        sample_weight=sample_weight,
+        ordered=implied_order(cv),
+        keep_gross_errors=keep_gross_errors,
     )
     most = most_components(data, option.preprocessing.width(data.schema), MOST_COMPONENTS)
     counts, units = _component_counts(components, hidden, most), _unit_counts(hidden)
 
-    study = Study(data, method, menu_of(options), open_engine(dtype, device), ordered)
+    study = Study(data, method, menu_of(options), open_engine(dtype, device))
     sample, folds = folds_for_choosing(data, cv, seed)
     search = SizeSearch(
         replace(study, data=sample), folds, option.preprocessing, option.weight_decay, seed
@@ -95,14 +102,14 @@ def fit_nnpls(
         "preprocessing": str(option.preprocessing),
         "status": status.name,
         "rows": len(data.x),
-        "notices": (*data.notices, *fold_notices(sample, folds)),
+        "notices": (*data.notices, *fold_notices(sample, cv, folds)),
     }
     return NNPLSModel(
         data.schema,
         data.target,
         stages,
         Domain.fit(data.x, data.schema),
-        search.held_out.y - search.corrected_scores(),
+        search.held_out.residuals(search.corrected_scores()),
         info,
         projections=projections,
         units=size,

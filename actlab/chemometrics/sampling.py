@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from actlab.data import Dataset, Fold, make_folds
+from actlab.data.splits import makes_own_folds
 
-FOLDS = 5
 MOST_ROWS = 4000  # more would sharpen the choice of a size very little
 
 
@@ -16,8 +16,7 @@ def folds_for_choosing(data: Dataset, cv: Any, seed: int) -> tuple[Dataset, list
     A long table is sampled, unless `cv` is a splitter or pairs, which refer to all its rows.
     """
     rows = len(data.x)
-    if rows > MOST_ROWS and isinstance(cv, int | str | None):
+    if rows > MOST_ROWS and makes_own_folds(cv):
         sample = np.random.default_rng(seed).choice(rows, MOST_ROWS, replace=False)
         data = data.subset(np.sort(sample))
-    usual = max(2, min(FOLDS, data.independent_rows))
-    return data, make_folds(data, usual if cv is None else cv, seed)
+    return data, make_folds(data, cv, seed)

@@ -40,7 +40,12 @@ def nlpca(
     scale: Annotated[bool | None, typer.Option(help="Autoscale; --no-scale for spectra.")] = None,
     ignore: Annotated[str | None, option("COLUMNS", "Columns to leave out.")] = None,
     groups: Annotated[str | None, option("COLUMN", "Keep equal values in one fold.")] = None,
-    cv: Annotated[str | None, option("N", "Folds; time or time:5 for time order.")] = None,
+    keep_gross_errors: Annotated[
+        bool | None, typer.Option("--keep-gross-errors", help="Take even -999 as measured.")
+    ] = None,
+    cv: Annotated[
+        str | None, option("N", "Folds, or their kind: shuffled, blocks, time:5.")
+    ] = None,
     starts: Annotated[int | None, option("N", "Starts per size and fold (3).")] = None,
     seed: Annotated[int | None, option("N", "Shuffles the folds and the starts.")] = None,
     cache: Cache = True,
@@ -63,6 +68,7 @@ def nlpca(
         "scale": scale,
         "ignore": ignore,
         "groups": groups,
+        "keep_gross_errors": keep_gross_errors,
         "cv": int(cv) if cv and cv.strip().isdecimal() else cv,
         "starts": starts,
         "seed": seed,

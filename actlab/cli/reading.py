@@ -55,11 +55,11 @@ def _parameter(name: str, kind: Any, metavar: str | None, text: str) -> inspect.
 
 
 def read_file(path: Path, reading: Reading) -> "pd.DataFrame":
-    """Read a table, and say on standard error what was inferred about it."""
-    from actlab.data import read_table
+    """Read a table with its rows numbered as in the file, and say on standard error how."""
+    from actlab.data.tables import read_numbered
 
     with errors_in_flags():
-        table = read_table(path, **reading)
+        table = read_numbered(path, **reading)
     announce(path, table)
     return table
 

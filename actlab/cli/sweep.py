@@ -25,6 +25,10 @@ def sweep(
     ignore: Annotated[str | None, option("COLUMNS", "Columns that are not inputs.")] = None,
     groups: Annotated[str | None, option("COLUMN", "Keep equal values in one fold.")] = None,
     weights: Annotated[str | None, option("COLUMN", "How much each row counts.")] = None,
+    keep_gross_errors: Annotated[
+        bool,
+        typer.Option("--keep-gross-errors", help="Take even -999 or a far-out cell as measured."),
+    ] = False,
     test: Annotated[Path | None, option("FILE", "Unseen rows to report the RMSEP on.")] = None,
     out: Annotated[Path | None, option("DIR", "Record the run here; again, it resumes.")] = None,
     force: Force = False,
@@ -35,7 +39,9 @@ def sweep(
     learning_rate: Annotated[str | None, option("NUMBERS", "For adam, sgd or backprop.")] = None,
     preprocessing: Annotated[str | None, option("STEPS", "Such as none,snv+pca:10.")] = None,
     seeds: Annotated[int | None, option("N", "Starts per configuration and fold.")] = None,
-    cv: Annotated[str | None, option("N", "Folds; time or time:5 for time order.")] = None,
+    cv: Annotated[
+        str | None, option("N", "Folds, or their kind: shuffled, blocks, time:5.")
+    ] = None,
     effort: Annotated[str, option("LEVEL", "quick, normal (default) or thorough.")] = "normal",
     race: Annotated[bool | None, typer.Option(help="Drop clearly beaten configurations.")] = None,
     nested: Annotated[bool, typer.Option("--nested", help="Judge by nested folds.")] = False,
@@ -96,6 +102,7 @@ def sweep(
         tables["test"] = read_file(test, alike)
     y = {key: _targets(each, target, f"--test {test}") for key, each in tables.items()}
     roles = {"target": targets, "weights": weights} | ({"ignore": ignored} if ignored else {})
+    screening = {"keep_gross_errors": True} if keep_gross_errors else {}
     if cache:
         enable_cache()
 
@@ -103,7 +110,7 @@ def sweep(
         from actlab.experiment.checking import check
 
         source = {"example": example} if data is None else {"path": data, **reading}
-        config = {"data": source | roles, "test": test and {"path": test, **alike}}
+        config = {"data": source | roles | screening, "test": test and {"path": test, **alike}}
         record(check(config, options, {}, tables), out, force)
         return
 
@@ -112,11 +119,8 @@ def sweep(
 
         check_unseen(tables["test"], table, roles | {"groups": groups, "task": task})
     X = table.drop(columns=[*targets, *ignored])
-    result = actlab.sweep(X, y["data"], sample_weight=weights, **options)
-    typer.echo(result)
-    if test is not None:
-        figures = result.model.evaluate(tables["test"], y["test"])
-        typer.echo(f"\nOn {test}:\n{figures.describe('RMSEP')}")
+    result = actlab.sweep(X, y["data"], sample_weight=weights, **screening, **options)
+    typer.echo(result.account(test and (tables["test"], y["test"]), str(test)))
     typer.echo("\nAdd --out DIR to save the model, the tables and the report.")
 
 

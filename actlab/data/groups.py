@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from actlab.data.phrases import counted
+from actlab.data.scaling import varies
 
 # With fewer, the table is a replicated design, and holding out whole points would ask the model
 # to extrapolate rather than measure how well it predicts.
@@ -15,26 +15,33 @@ def renumber(labels: np.ndarray) -> np.ndarray:
     return pd.factorize(labels, use_na_sentinel=False)[0]
 
 
-def group_rows(x: np.ndarray, given: np.ndarray | None) -> tuple[np.ndarray | None, list[str]]:
-    """Codes that join the `given` groups with the rows whose inputs repeat, and notices."""
-    repeats = _identical_rows(x)
-    distinct = int(repeats.max()) + 1
-    if distinct == len(x):
-        return given, []
-    found = f"Repeated inputs: {counted(len(x) - distinct, 'row')} with those of an earlier row"
-    if distinct < ENOUGH_GROUPS:
-        return given, [f"{found}. With only {distinct} distinct rows, repeats may be split up."]
-    groups = repeats
-    if given is not None:
-        groups = _connect(given, repeats)
-        # A blank measured in every batch would chain all the batches into one group.
-        too_few = groups.max() + 1 < min(ENOUGH_GROUPS, given.max() + 1)
-        if too_few or np.bincount(groups).max() > max(len(x) / 2, np.bincount(given).max()):
-            return given, [f"{found}. Some link different groups, and splits follow the groups."]
-    return groups, [f"{found}. Repeats stay on one side of each split that actlab makes."]
+def join_groups(groups: np.ndarray | None, others: np.ndarray) -> np.ndarray | None:
+    """Codes that split no group of either kind, or None if that would chain `groups` into a few.
+
+    A blank that is measured in every batch would otherwise make one group of all the batches.
+    """
+    if groups is None:
+        return others
+    joined = _connect(groups, others)
+    too_few = joined.max() + 1 < min(ENOUGH_GROUPS, groups.max() + 1)
+    too_large = np.bincount(joined).max() > max(len(groups) / 2, np.bincount(groups).max())
+    return None if too_few or too_large else joined
 
 
-def _identical_rows(x: np.ndarray) -> np.ndarray:
+def first_rows(codes: np.ndarray) -> np.ndarray:
+    """The position of each code's first row, for codes in order of first appearance."""
+    return np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
+
+
+def share_within(table: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """The variance within groups over the whole variance, for each column that varies."""
+    frame = pd.DataFrame(table[:, varies(table)])
+    frame /= frame.abs().max()  # so that squares neither overflow nor vanish
+    within = ((frame - frame.groupby(codes).transform("mean")) ** 2).sum()
+    return np.asarray(within / max(len(codes) - codes.max() - 1, 1) / frame.var())
+
+
+def identical_rows(x: np.ndarray) -> np.ndarray:
     """Compare column by column, dropping rows once they are unique: most are after the first."""
     tied = np.arange(len(x))
     codes = np.zeros(len(x), dtype=np.int64)

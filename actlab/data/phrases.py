@@ -1,6 +1,7 @@
 """Pieces of the sentences in notices and errors."""
 
 import math
+import textwrap
 from collections.abc import Iterable
 
 
@@ -34,3 +35,8 @@ def listed(names: Iterable[object], limit: int = 10) -> str:
     quoted = [repr(str(name)) for name in names]
     rest = f" and {len(quoted) - limit:,} more" if len(quoted) > limit else ""
     return ", ".join(quoted[:limit]) + rest
+
+
+def wrapped(text: str) -> str:
+    """A paragraph in lines that fit a terminal."""
+    return textwrap.fill(text, 100, subsequent_indent="  ", break_on_hyphens=False)

@@ -26,6 +26,7 @@ class Schema:
     missing: tuple[tuple[float, ...], ...] = ()  # each column's codes for "missing", if any has one
     missing_words: tuple[str, ...] = ()  # such codes as the user typed them, for every column
     units: tuple[str, ...] = ()  # each column's, or "" for bare numbers. Without any, all will do
+    strays: tuple[str, ...] = ()  # columns whose values show that they are no part of a spectrum
 
     def with_notation_of(self, table: pd.DataFrame) -> Self:
         """The same columns, with the units and the codes for missing that `table` has.
@@ -179,6 +180,7 @@ class Schema:
             "levels": [None if levels is None else list(levels) for levels in self.levels],
             "given": list(self.given),
             "named": self.named,
+            "strays": list(self.strays),
         } | _describe_notation(self)
 
     @classmethod
@@ -189,6 +191,7 @@ class Schema:
             tuple(None if levels is None else tuple(levels) for levels in description["levels"]),
             tuple(description["given"]),
             description["named"],
+            strays=tuple(description.get("strays", ())),
             **_restore_notation(description),
         )
 

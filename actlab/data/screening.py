@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from itertools import compress, islice
 
@@ -40,11 +40,12 @@ _DATE = re.compile(
 
 
 def screen_inputs(
-    table: pd.DataFrame, named: bool, targets: list[str]
+    table: pd.DataFrame, named: bool, targets: list[str], labels: Collection[str] = ()
 ) -> tuple[Schema, np.ndarray, list[str]]:
     """The schema of the useful columns, those columns encoded, and notices of what was decided.
 
-    `targets` names the columns of `table` that are the target itself.
+    `targets` names the columns of `table` that are the target itself, and `labels` those that are
+    known to name samples.
     """
     given = column_names(table)
     on_totals = _check_totals(table)
@@ -53,7 +54,7 @@ def screen_inputs(
     for at, (name, dtype) in enumerate(zip(given, table.dtypes, strict=True)):
         if name in targets:
             left_out["the target itself"].append(name)
-        elif is_identifier_name(name) and not _has_fractions(table.iloc[:, at]):
+        elif name in labels or (is_identifier_name(name) and not _has_fractions(table.iloc[:, at])):
             left_out["identifiers"].append(name)
         elif cells.is_numeric(dtype):
             levels[name] = None

@@ -47,13 +47,14 @@ class Spectrum(NamedTuple):
 def find_spectrum(schema: Schema) -> Spectrum:
     """The numeric inputs that are named alike around a number or, if none are, all of them.
 
-    The rows play no part, so every fold gets the same answer.
+    Those that the schema lists as strays are left out. Every fold gets the same answer.
     """
     whole = Spectrum.whole(schema)
     counts = Counter(filter(None, map(_form, whole.channels)))
     majority = max(_MIN_NAMED_ALIKE, len(whole.channels) // 2 + 1)
     forms = {form for form, count in counts.items() if count >= min(majority, _MIN_CHANNELS)}
-    channels = dict.fromkeys(name for name in whole.channels if not forms or _form(name) in forms)
+    alike = [name for name in whole.channels if not forms or _form(name) in forms]
+    channels = dict.fromkeys(name for name in alike if name not in schema.strays)
     others = tuple(name for name in whole.channels if name not in channels)
     # A constant or empty channel is no input, but keeps its place.
     given = schema.given or schema.names

@@ -5,15 +5,21 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from actlab.data.dataset import Dataset
 from actlab.data.groups import renumber
 from actlab.data.phrases import counted, listed
 
-_TIME = re.compile(r"time(?::(\d+))?")
-_TIME_FOLDS = 5
+NAMED_FOLDS = re.compile(r"(shuffled|blocks|time)(?::(\d+))?")
+
+_USUAL_FOLDS = 5
 _PLACED_ONE_BY_ONE = 2000  # the largest groups; any others are so many that dealing evens them out
-_USAGE = "Pass a number of folds, 'time', 'time:5', a splitter, or (train, test) pairs."
+_WIDEST_GAP = 0.25  # of a stretch: the rows left out on each side of it, which know its errors
+_USAGE = (
+    "Pass a number of folds, 'shuffled', 'blocks', 'time', 'time:5', a splitter, or (train, test) "
+    "pairs."
+)
 
 
 class Fold(NamedTuple):
@@ -23,43 +29,80 @@ class Fold(NamedTuple):
     test: np.ndarray
 
 
-def make_folds(data: Dataset, cv: Any, seed: int = 0) -> list[Fold]:
-    """The folds of a cross-validation.
+def implied_order(cv: Any) -> bool | None:
+    """Whether these folds take the rows as a series, or None if they leave that to the data."""
+    if isinstance(cv, str):
+        return _named(cv)[0] != "shuffled"
+    return True if type(cv).__name__ == "TimeSeriesSplit" else None
+
+
+def make_folds(data: Dataset, cv: Any, seed: int = 0, usual: int = _USUAL_FOLDS) -> list[Fold]:
+    """The folds of a cross-validation. Groups stay whole in all that actlab makes.
 
     Args:
         data: The rows to divide.
-        cv: A number of shuffled folds, which keep groups whole and classes in proportion;
+        cv: A number of folds, which are "blocks" for a series and otherwise "shuffled";
+            "shuffled" or "shuffled:5", which keep classes in proportion;
+            "blocks" or "blocks:5", each of which tests on one stretch of time;
             "time" or "time:5", which train on earlier rows and test on later ones;
             a scikit-learn splitter; or (train, test) pairs of positions in the user's table.
         seed: Decides the shuffle.
+        usual: How many folds to make, as far as the rows allow, where `cv` is None or a bare name.
     """
-    if isinstance(cv, int | np.integer):
-        return _shuffled_folds(data, int(cv), np.random.default_rng(seed))
-    if isinstance(cv, str):
-        if match := _TIME.fullmatch(cv.strip().casefold()):
-            return _time_folds(data, int(match[1] or _TIME_FOLDS))
-    elif isinstance(cv, type):
+    if makes_own_folds(cv):
+        kind, count = _named(cv) if isinstance(cv, str) else (None, cv)
+        if kind == "time":
+            return _time_folds(data, _USUAL_FOLDS if count is None else count)
+        count = max(2, min(usual, data.independent_rows)) if count is None else int(count)
+        _check_count(data, count)
+        if kind == "blocks" or (kind is None and data.is_series):
+            return _block_folds(data, count)
+        return _shuffled_folds(data, count, np.random.default_rng(seed))
+    if isinstance(cv, type):
         raise ValueError(f"cv is the class {cv.__name__}. Call it, as in {cv.__name__}().")
-    elif hasattr(cv, "test_fold"):  # PredefinedSplit counts the user's rows, as pairs do
+    if hasattr(cv, "test_fold"):  # PredefinedSplit counts the user's rows, as pairs do
         return _given_folds(cv.split(), data.rows, data.total_rows)
-    elif hasattr(cv, "split"):
+    if hasattr(cv, "split"):
         return _given_folds(_split_by(cv, data), np.arange(len(data.x)), len(data.x))
-    elif isinstance(cv, Iterable):
+    if isinstance(cv, Iterable):
         return _given_folds(cv, data.rows, data.total_rows)
     raise ValueError(f"cv is {cv!r}. {_USAGE}")
 
 
-def fold_notices(data: Dataset, folds: Sequence[Fold]) -> list[str]:
-    """What makes these folds flatter a model, or ask the impossible of it."""
-    notices = []
-    if data.given_groups is not None:
-        groups = renumber(data.given_groups)
-        if leaky := sum(np.isin(groups[test], groups[train]).any() for train, test in folds):
-            notices.append(
-                f"cv puts rows of one group on both sides in {leaky:,} of "
-                f"{counted(len(folds), 'fold')}, so the errors may be too low. Pass a number of "
-                "folds, or a splitter such as GroupKFold."
-            )
+def makes_own_folds(cv: Any) -> bool:
+    """Whether actlab makes the folds, rather than a splitter or a list of the user's."""
+    return isinstance(cv, int | np.integer | str | None)
+
+
+def describe_folds(data: Dataset, cv: Any, folds: Sequence[Fold]) -> str:
+    """Say which folds were chosen, and why."""
+    count, dependence = len(folds), data.dependence
+    if not makes_own_folds(cv):
+        return f"Folds: {count:,}, as given."
+    asked = _named(cv)[0] if isinstance(cv, str) else None
+    order = "the rows" if dependence.ordered_by is None else repr(dependence.ordered_by)
+    if asked == "time":
+        text = f"{count:,} in the order of {order}, each tested on rows later than it trains on"
+    elif data.is_series:
+        text = f"{count:,} separate stretches in the order of {order}"
+        text += "" if asked else ", because each row depends on its neighbours in time"
+    else:
+        text = f"{count:,}, shuffled"
+        if not asked and data.given_groups is None:
+            text += ", because the rows show no dependence in time"
+    if data.groups is None:
+        return f"Folds: {text}."
+    return (
+        f"Folds: {text}. Rows with {' or '.join(dependence.grouped_by)} stay together, which "
+        f"makes {counted(data.independent_rows, 'group')} of {counted(len(data.x), 'row')}."
+    )
+
+
+def fold_notices(data: Dataset, cv: Any, folds: Sequence[Fold]) -> list[str]:
+    """Say which folds these are, and what makes them flatter a model or ask the impossible."""
+    notices = [describe_folds(data, cv, folds)]
+    if not makes_own_folds(cv):
+        notices += _leak_notices(data, folds)
     if (classes := data.target.classes) is not None:
         unseen = [data.y[test].any(axis=0) & ~data.y[train].any(axis=0) for train, test in folds]
         # A class of one row has its own notice already.
@@ -71,25 +114,23 @@ def fold_notices(data: Dataset, folds: Sequence[Fold]) -> list[str]:
     return notices
 
 
-def holdout(
-    data: Dataset, positions: np.ndarray, fraction: float, seed: int, ordered: bool = False
-) -> Fold:
-    """Set aside about `fraction` of some rows for validation: the last ones if `ordered`.
+def holdout(data: Dataset, positions: np.ndarray, fraction: float, seed: int) -> Fold:
+    """Set aside about `fraction` of some rows for validation: of a series, the latest ones.
 
     Groups stay whole, and classes stay in proportion. The result holds positions in `data.x`.
     """
     if not 0 < fraction < 1:
         raise ValueError(f"The validation fraction is {fraction}. Use a number between 0 and 1.")
     positions = np.sort(positions)
-    labels = data.given_groups if ordered else data.groups
-    groups = _group_codes(None if labels is None else labels[positions], len(positions))
+    steps = data.steps[positions]
+    groups = np.unique(steps, return_inverse=True)[1] if data.is_series else renumber(steps)
     sizes = np.bincount(groups)
     if len(sizes) < 2:
         raise ValueError(
             "A validation split needs at least 2 groups among the training rows. "
             "Use more folds or more groups, or train without early stopping."
         )
-    if ordered:
+    if data.is_series:
         queues = [np.arange(len(sizes))[::-1]]
     else:
         shuffled = np.random.default_rng(seed).permutation(len(sizes))
@@ -116,8 +157,34 @@ def _split_by(splitter: Any, data: Dataset) -> list[Any]:
         ) from error
 
 
-def _group_codes(labels: np.ndarray | None, rows: int) -> np.ndarray:
-    return np.arange(rows) if labels is None else renumber(labels)
+def _named(cv: str) -> tuple[str, int | None]:
+    if not (match := NAMED_FOLDS.fullmatch(cv.strip().casefold())):
+        raise ValueError(f"cv is {cv!r}. {_USAGE}")
+    return match[1], int(match[2]) if match[2] else None
+
+
+def _leak_notices(data: Dataset, folds: Sequence[Fold]) -> list[str]:
+    """Point out where a user's own folds test on rows that they all but train on."""
+    steps, notices = data.steps, []
+    groups = steps if data.given_groups is None else renumber(data.given_groups)
+    # A few repeated rows are common, and hardly lower the error.
+    matters = data.given_groups is not None or data.independent_rows < 0.8 * len(steps)
+    leaky = matters and sum(np.isin(groups[test], groups[train]).any() for train, test in folds)
+    if leaky:
+        notices.append(
+            f"cv puts rows of one group on both sides in {leaky:,} of "
+            f"{counted(len(folds), 'fold')}, so the errors may be too low. Pass a number of "
+            "folds, or a splitter such as GroupKFold."
+        )
+    if (
+        data.is_series
+        and np.mean([np.isin(steps[k.test] - 1, steps[k.train]).mean() for k in folds]) > 0.5
+    ):
+        notices.append(
+            "Each row depends on its neighbours in time, and cv trains on the neighbours of its "
+            "test rows, so the errors may be too low. Pass a number of folds."
+        )
+    return notices
 
 
 def _strata(data: Dataset) -> np.ndarray:
@@ -135,18 +202,20 @@ def _group_strata(groups: np.ndarray, strata: np.ndarray) -> np.ndarray:
     return rarest_first[rank]
 
 
-def _shuffled_folds(data: Dataset, folds: int, rng: np.random.Generator) -> list[Fold]:
-    groups, strata = _group_codes(data.groups, len(data.x)), _strata(data)
-    sizes = np.bincount(groups)
+def _check_count(data: Dataset, folds: int) -> None:
     if folds < 2:
         raise ValueError(f"cv is {folds}, but cross-validation needs at least 2 folds.")
-    if folds > len(sizes):
+    if folds > data.independent_rows:
         unit = "distinct row" if data.given_groups is None else "group"
         raise ValueError(
-            f"cv asks for {folds} folds, but the data have {counted(len(sizes), unit)}. "
+            f"cv asks for {folds} folds, but the data have {counted(data.independent_rows, unit)}. "
             f"Use no more folds than {unit}s."
         )
 
+
+def _shuffled_folds(data: Dataset, folds: int, rng: np.random.Generator) -> list[Fold]:
+    groups, strata = data.steps, _strata(data)
+    sizes = np.bincount(groups)
     queue = rng.permutation(len(sizes))
     queue = queue[np.argsort(-sizes[queue], kind="stable")]
     placed, dealt = np.split(queue, [0 if data.groups is None else _PLACED_ONE_BY_ONE])
@@ -183,12 +252,37 @@ def _place(counts: np.ndarray, folds: int) -> list[int]:
     return choices
 
 
+def _block_folds(data: Dataset, folds: int) -> list[Fold]:
+    """Test on each stretch of a series, and train on the rows that are not just beside it."""
+    steps, count, strata = data.steps, data.independent_rows, _strata(data)
+    block = steps * folds // count
+    in_one_block = pd.Series(block).groupby(strata).nunique() == 1
+    if (in_one_block & (np.bincount(strata)[in_one_block.index] >= folds)).any():
+        # Holding out all of a class would ask the impossible, so each class is cut up apart.
+        by_class = pd.Series(np.arange(count)).groupby(_group_strata(steps, strata))
+        block = np.asarray(by_class.cumcount() * folds // by_class.transform("size"))[steps]
+        return [
+            Fold(np.flatnonzero(block != k), np.flatnonzero(block == k)) for k in np.unique(block)
+        ]
+
+    memory = data.dependence.memory * count // len(steps)
+    gap = min(memory, int(_WIDEST_GAP * count / folds))
+    tests = [np.flatnonzero(block == k) for k in range(folds)]
+    return [
+        Fold(
+            np.flatnonzero((steps < steps[test].min() - gap) | (steps > steps[test].max() + gap)),
+            test,
+        )
+        for test in tests
+    ]
+
+
 def _time_folds(data: Dataset, folds: int) -> list[Fold]:
     """An expanding window. A group counts as one step in time, taken where it first appears."""
-    time = _group_codes(data.given_groups, len(data.x))
+    time = data.steps
     steps = int(time.max()) + 1
     if not 1 <= folds < steps:
-        unit = "row" if data.given_groups is None else "group"
+        unit = "row" if data.groups is None else "group"
         raise ValueError(
             f"cv asks for {folds} folds in time, but the data have {counted(steps, unit)}. "
             f"Use at least 1 fold, and fewer folds than {unit}s."
@@ -198,7 +292,8 @@ def _time_folds(data: Dataset, folds: int) -> list[Fold]:
         np.flatnonzero((time >= start) & (time < start + block))
         for start in range(steps - folds * block, steps, block)
     ]
-    return [Fold(np.arange(test[0]), test) for test in tests]
+    clock = np.arange(len(time)) if data.dependence.time is None else data.dependence.time
+    return [Fold(np.flatnonzero(clock < clock[test].min()), test) for test in tests]
 
 
 def _given_folds(pairs: Iterable[Any], kept: np.ndarray, total_rows: int) -> list[Fold]:

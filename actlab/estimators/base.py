@@ -8,6 +8,7 @@ import jax
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.model_selection import check_cv
 from sklearn.utils import (
     Tags,
@@ -19,12 +20,13 @@ from sklearn.utils import (
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
+from actlab.data import implied_order, prepare
 from actlab.data.cells import is_numeric
 from actlab.data.dataset import MIN_ROWS
+from actlab.data.pairing import check_pairing
 from actlab.data.weights import read_weights
 from actlab.estimators.rows import Splits, canonical_rows
 from actlab.models import Model
-from actlab.studies.arguments import is_in_time_order
 
 # scikit-learn has no annotations, so a type checker mistakes the defaults for the types.
 check_array: Any = validation.check_array
@@ -44,6 +46,7 @@ class Estimator(BaseEstimator):
     """Its parameters are keywords of an actlab function, but for `random_state`, its `seed`."""
 
     random_state: Any = 0
+    keep_gross_errors: bool = False
 
     _fewest_columns = 1
 
@@ -66,13 +69,20 @@ class Estimator(BaseEstimator):
         return pd.DataFrame(x, columns=names) if names is not None else x
 
     def _arguments(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[Any, Any, dict]:
-        """`X`, `y` and the keywords for the actlab function, from checked `X` and `y`."""
+        """Check the arguments of `fit`, and return `X`, `y` and the actlab function's keywords."""
+        for role, given in {"y": y, "sample_weight": sample_weight, "groups": groups}.items():
+            check_pairing(X, given, ("X", role))
+        index = X.index if isinstance(X, pd.DataFrame) else None
+        X, y = self._inputs(X, fitting=True), y if y is None else _named_like(y, self._targets(y))
+        labels = pd.RangeIndex(len(X)) if index is None else index
         options = {each.name: getattr(self, each.name) for each in fields(self)}
         options["seed"] = _seed(options.pop("random_state"))
         weights = _weights(sample_weight, len(X))
         groups = None if groups is None else column_or_1d(groups)
         check_consistent_length(X, y, groups)
-        if is_in_time_order(cv := options.get("cv")):
+        X = X.set_axis(labels) if isinstance(X, pd.DataFrame) else X
+        y = y if y is None else _labelled(y, labels)
+        if self._keeps_order(X, y, groups, cv := options.get("cv")):
             given = None if sample_weight is None else weights
             return X, y, options | {"sample_weight": given, "groups": groups}
 
@@ -81,6 +91,17 @@ class Estimator(BaseEstimator):
         X, y, groups = (_take(each, rows.positions) for each in (X, y, groups))
         options |= {} if rows.splits is None else {"cv": rows.splits}
         return X, y, options | {"sample_weight": rows.weights, "groups": groups}
+
+    def _keeps_order(self, X: Any, y: Any, groups: Any, cv: Any) -> bool:
+        """Whether the rows are a series, which sorting them would hide."""
+        if (ordered := implied_order(cv)) is not None or groups is not None:
+            return bool(ordered)
+        tables = (X,) if y is None else (X, y)
+        task = "classification" if is_classifier(self) else "regression"
+        return prepare(*tables, task=task, keep_gross_errors=self.keep_gross_errors).is_series
+
+    def _targets(self, y: Any) -> np.ndarray:
+        raise NotImplementedError
 
     def _splits(self, cv: Any, X: Any, y: Any, groups: Any) -> Splits | None:
         """The user's own folds, which refer to the rows in the order given."""
@@ -103,7 +124,6 @@ class Supervised(Estimator):
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
-        X, y = self._inputs(X, fitting=True), _named_like(y, self._targets(y))
         X, y, options = self._arguments(X, y, sample_weight, groups)
         self.model_ = _in_float64(self._fit(X, y, options))
         return self
@@ -113,18 +133,23 @@ class Supervised(Estimator):
         X = self._inputs(X)
         return self.model_.predict(X)
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R² for numbers, and the accuracy for classes."""
+        check_pairing(X, y)
+        metric = accuracy_score if is_classifier(self) else r2_score
+        return float(metric(y, self.predict(X), sample_weight=sample_weight))
+
     @property
     def _task(self) -> str:
         return "classification" if is_classifier(self) else "regression"
-
-    def _targets(self, y: Any) -> np.ndarray:
-        raise NotImplementedError
 
     def _fit(self, X: Any, y: Any, options: dict[str, Any]) -> Model:
         raise NotImplementedError
 
 
 class Regressor(RegressorMixin, Supervised):
+    score = Supervised.score
+
     def predict_interval(self, X: Any, level: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
         """Lower and upper bounds that hold a share `level` of fresh measurements."""
         X = self._inputs(X)
@@ -140,6 +165,8 @@ class Regressor(RegressorMixin, Supervised):
 
 
 class Classifier(ClassifierMixin, Supervised):
+    score = Supervised.score
+
     @property
     def classes_(self) -> np.ndarray:
         """The labels, in the order of `predict_proba`'s columns."""
@@ -180,9 +207,16 @@ def _named_like(given: Any, y: np.ndarray) -> Any:
     return pd.Series(y, name=given.name) if isinstance(given, pd.Series) else y
 
 
+def _labelled(y: Any, labels: pd.Index) -> Any:
+    """Give the targets the rows' labels, by which notices name rows after they are sorted."""
+    if isinstance(y, np.ndarray):
+        y = pd.Series(y) if y.ndim == 1 else pd.DataFrame(y).add_prefix("y")
+    return y.set_axis(labels)
+
+
 def _take(table: Any, positions: np.ndarray) -> Any:
     if isinstance(table, pd.DataFrame | pd.Series):
-        return table.iloc[positions].set_axis(positions)
+        return table.iloc[positions]
     return None if table is None else table[positions]
 
 

@@ -60,7 +60,7 @@ class NonlinearPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator)
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
         """Train on `X`. `y` is ignored."""
-        X, _, options = self._arguments(self._inputs(X, fitting=True), None, sample_weight, groups)
+        X, _, options = self._arguments(X, None, sample_weight, groups)
         self.model_ = fit_nlpca(X, **options)
         self._n_features_out = self.model_.factors
         return self

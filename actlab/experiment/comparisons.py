@@ -55,7 +55,8 @@ def perform(
     }
     options = keywords(config, custom, "splits", "grid", "training")
     functions = options.pop("activation")
-    found = compare_activations(named, functions, task=config.get("task"), **options, **engine)
+    options |= {key: config[key] for key in ("task", "keep_gross_errors") if key in config}
+    found = compare_activations(named, functions, **options, **engine)
     writers = (
         partial(found.report, reproduce=reproduce),
         parquet(found.runs),

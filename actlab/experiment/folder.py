@@ -59,10 +59,15 @@ class Results(NamedTuple):
 
 
 def parquet(table: pd.DataFrame) -> Writer:
+    return lambda path: write_atomically(path, parquet_bytes(table))
+
+
+def parquet_bytes(table: pd.DataFrame) -> bytes:
     """A Parquet column has one type, so one that mixes 8 with "8x4" is written as text."""
-    mixed = [name for name, column in table.items() if len(set(map(type, column.dropna()))) > 1]
+    objects = table.loc[:, (table.dtypes == "object").to_numpy()]
+    mixed = [name for name, column in objects.items() if len(set(map(type, column.dropna()))) > 1]
     as_text = {str(name): table[name].map(str, na_action="ignore") for name in mixed}
-    return lambda path: write_atomically(path, table.assign(**as_text).to_parquet())
+    return table.assign(**as_text).to_parquet()
 
 
 def csv(table: pd.DataFrame) -> Writer:

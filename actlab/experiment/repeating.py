@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 
 from actlab import activations
-from actlab.data import Dataset
+from actlab.data import Fold, Target
+from actlab.data.columns import as_table
+from actlab.data.encoding import index_columns
 from actlab.experiment import sweeps
 from actlab.experiment.checking import check
-from actlab.experiment.folder import claim, reproduction
+from actlab.experiment.folder import claim, parquet_bytes, reproduction
 from actlab.experiment.probes import probes
 from actlab.experiment.schema import SweepGrid, SweepModel, SweepTraining
 from actlab.experiment.sources import Config
@@ -26,49 +28,56 @@ DATA = "data.parquet"
 
 
 def save_sweep(result: SweepResult, out: str | os.PathLike[str], *, force: bool = False) -> None:
-    """Write a sweep's run folder, with a copy of the rows and columns that it used.
+    """Write a sweep's run folder, with a copy of the table that it was given.
 
     `actlab run` repeats the sweep from the folder's experiment.toml.
     """
     finalists, folder = result._finalists, Path(out).expanduser()
     if finalists.call is None:
         raise ValueError("A result that has been pickled no longer holds its data. Save it first.")
-    table, roles = _table_of(finalists.study.data)
+    table, roles = _table_of(finalists.call, finalists.study.data.target)
     custom: dict[str, Any] = {}
     raw = {"data": {"path": os.path.relpath(folder / DATA), **roles}}
-    config = check(raw | _sections(finalists.call, custom), None, custom, {"data": table}).config
+    config = check(
+        raw | _sections(finalists.call, result.folds, custom), None, custom, {"data": table}
+    ).config
 
-    content = table.to_parquet()
+    content = parquet_bytes(table)
     results = sweeps.results_of(result, reproduction(config, folder))
     results.files[DATA] = lambda path: write_atomically(path, content)
     with claim(folder, config, probes(config, custom), sweeps.FILES, force, data=content) as held:
         held.finish(results)
 
 
-def _table_of(data: Dataset) -> tuple[pd.DataFrame, dict[str, Any]]:
-    """Decode a data set, and return it with the keys that say what its columns are for."""
-    columns: dict[str, Any] = {}
-    for name, levels, values in zip(data.schema.names, data.schema.levels, data.x.T, strict=True):
-        codes = np.nan_to_num(values, nan=-1).astype(int) if levels else None
-        columns[name] = values if codes is None else pd.Categorical.from_codes(codes, levels)
+def _table_of(call: Call, target: Target) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """Put a call's tables side by side, with the keys that say what the columns are for."""
+    inputs, _ = as_table(call.tables["X"], "X")
+    columns = {str(name): column.array for name, column in inputs.items()}
 
     def add(name: str, values: Any) -> str:
-        while name in columns:
+        while name in columns and not pd.Series(values).equals(pd.Series(columns[name])):
             name += "_"
         columns[name] = values
         return name
 
-    target = data.target
-    outputs = data.y.T if target.classes is None else [target.classes[data.y.argmax(axis=1)]]
+    for name, labels in index_columns(inputs.index).items():
+        add(f"{name} id", labels.array)  # so that it is no input
+    outputs = [column.array for _, column in as_table(call.tables["y"], "y")[0].items()]
     roles = {"target": list(map(add, target.names, outputs)), "task": target.task}
-    if data.given_groups is not None:
-        roles["groups"] = add("group", pd.factorize(data.given_groups)[0])
-    if data.weights is not None:
-        roles["weights"] = add("weight", data.weights * data.weight_unit)
-    return pd.DataFrame(columns), roles
+    for role, key in {"groups": "groups", "sample_weight": "weights"}.items():
+        if isinstance(given := call.tables[role], str):
+            roles[key] = given
+        elif given is not None:
+            roles[key] = add(key, as_table(given, role)[0].iloc[:, 0].array)
+    options = {
+        "keep_totals": True,
+        "keep_gross_errors": call.arguments["keep_gross_errors"] or None,
+    }
+    missing = list(inputs.attrs.get("missing", ())) or None
+    return pd.DataFrame(columns), roles | options | {"missing": missing}
 
 
-def _sections(call: Call, custom: dict[str, Any]) -> Config:
+def _sections(call: Call, folds: list[Fold], custom: dict[str, Any]) -> Config:
     """Write a sweep's keywords as a config does, moving any code into `custom`."""
 
     def own(name: str, code: Any) -> str:
@@ -105,13 +114,13 @@ def _sections(call: Call, custom: dict[str, Any]) -> Config:
     sections = {"model": SweepModel, "grid": SweepGrid, "training": SweepTraining}
     return {
         "seed": given["seed"],
-        "splits": {"cv": _cv(call), "nested": given["nested"]},
+        "splits": {"cv": _cv(call, folds), "nested": given["nested"]},
         **{name: {key: given.get(key) for key in s.model_fields} for name, s in sections.items()},
     }
 
 
-def _cv(call: Call) -> Any:
-    """Write a splitter's folds out, as positions among the rows that were used."""
+def _cv(call: Call, folds: list[Fold]) -> Any:
+    """Write a splitter's folds out, as positions among the table's rows."""
     cv = call.arguments["cv"]
     if cv is None or isinstance(cv, int | np.integer | str):
         return cv
@@ -120,4 +129,4 @@ def _cv(call: Call) -> Any:
             "A config cannot hold a splitter, which nested=True uses again inside each fold. "
             'Sweep with a number of folds, "time", or a list of (train, test) pairs.'
         )
-    return call.folds
+    return folds

@@ -1,13 +1,13 @@
 """The keys of a config, for each kind of experiment."""
 
 import os
-import re
 from pathlib import Path
 from typing import Annotated, Any, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
 from actlab.data.examples import EXAMPLES
+from actlab.data.splits import NAMED_FOLDS
 from actlab.engine import find_devices
 from actlab.experiment import values
 from actlab.experiment.values import Section, axis, choice
@@ -32,12 +32,13 @@ def _from_here(path: str, info: ValidationInfo) -> str:
 def _folds(cv: Any) -> Any:
     if type(cv) is int and cv >= 2:
         return cv
-    if isinstance(cv, str) and re.fullmatch(r"time(:[1-9]\d*)?", cv.strip().lower()):
+    if isinstance(cv, str) and NAMED_FOLDS.fullmatch(cv.strip().lower()):
         return cv.strip().lower()
     if isinstance(cv, list) and cv and all(isinstance(k, list) and len(k) == 2 for k in cv):
         return cv
     raise ValueError(
-        f'Give 2 or more folds, "time", "time:5" or [train, test] pairs of rows, not {cv!r}.'
+        'Give 2 or more folds, "shuffled", "blocks", "time", "time:5" or [train, test] pairs of '
+        f"rows, not {cv!r}."
     )
 
 
@@ -117,6 +118,7 @@ class Table(Source):
 class SweepData(Table):
     weights: str | None = None
     task: Task | None = None
+    keep_gross_errors: bool | None = None
 
 
 class NamedTable(Table):
@@ -195,6 +197,7 @@ class ComparisonConfig(Section):
     kind: str
     seed: Seed = 0
     task: Task | None = None
+    keep_gross_errors: bool | None = None
     data: Annotated[list[NamedTable], BeforeValidator(values.listed), Field(min_length=1)]
     splits: Splits = Field(default_factory=Splits)
     grid: ComparisonGrid

@@ -6,8 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from actlab.data import examples, prepare, read_table, select_columns
+from actlab.data import examples, prepare, select_columns
 from actlab.data.phrases import listed
+from actlab.data.tables import read_numbered
 from actlab.experiment.schema import Source
 
 Config = dict[str, Any]
@@ -35,7 +36,9 @@ def file_of(source: Mapping[str, Any]) -> Path:
 
 def read_source(source: Mapping[str, Any]) -> pd.DataFrame:
     """Read a section's file with its reading keywords."""
-    return read_table(file_of(source), **{name: source[name] for name in _READING & source.keys()})
+    return read_numbered(
+        file_of(source), **{name: source[name] for name in _READING & source.keys()}
+    )
 
 
 def settle_columns(key: str, source: dict[str, Any], table: pd.DataFrame) -> list[str]:

@@ -82,6 +82,7 @@ def perform(
         groups=data.get("groups"),
         sample_weight=data.get("weights"),
         task=data.get("task"),
+        keep_gross_errors=data.get("keep_gross_errors", False),
         **keywords(config, custom, "splits", "model", "grid", "training"),
         **engine,
     )
@@ -90,9 +91,8 @@ def perform(
     results.findings["tried"] = {key: each.unique().tolist() for key, each in left_open.items()}
     if test is None:
         return results
-    figures = result.model.evaluate(*test).describe("RMSEP")
-    lines = [f"On {file_of(config['test'])}:", *test[0].attrs.get("notices", ()), figures]
-    return results._replace(text="\n".join([results.text, "", *lines]))
+    text = result.account(test, str(file_of(config["test"])))
+    return results._replace(text="\n".join([text, *test[0].attrs.get("notices", ())]))
 
 
 def results_of(result: SweepResult, reproduce: str, test: Any = None) -> Results:

@@ -35,6 +35,7 @@ from actlab.stages import (
     Dense,
     Encode,
     Impute,
+    Resample,
     SavitzkyGolay,
     Stage,
     Unskew,
@@ -245,7 +246,8 @@ def _committee(paths: list[Chain], x: Variable, script: Script) -> Expression:
 
 def _is_preprocessing(stage: Stage) -> bool:
     compresses = isinstance(stage, Dense) and stage.weights.ndim == 2
-    return compresses or isinstance(stage, Encode | SNV | MSC | SavitzkyGolay | Unskew | Affine)
+    is_spectral = isinstance(stage, Resample | SNV | MSC | SavitzkyGolay)
+    return compresses or is_spectral or isinstance(stage, Encode | Unskew | Affine)
 
 
 def _in_raw_units(path: Chain) -> Chain:

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from actlab.data.phrases import written
+
 LEAST_PROBABILITY = 1e-15  # keeps the log loss of a confident mistake finite
 TEMPERATURE_RANGE = (0.02, 1000.0)
 
@@ -38,8 +40,8 @@ class RegressionFigures:
     def describe(self, error: str = "RMSE") -> str:
         """One line per target, with the RMSE under the name `error`, such as "RMSEP"."""
         return "\n".join(
-            f"{name}: {error} {rmse:.4g}, bias {bias:.3g}, R² {r2:.4f}, RPD {rpd:.3g} "
-            f"({self.rows:,} rows)"
+            f"{name}: {error} {written(rmse)}, bias {written(bias, 3)}, R² {r2:.4f}, "
+            f"RPD {written(rpd, 3)} ({self.rows:,} rows)"
             for name, rmse, bias, r2, rpd in self.to_frame().itertuples()
         )
 
@@ -75,7 +77,7 @@ class ClassificationFigures:
     def __str__(self) -> str:
         return (
             f"accuracy {self.accuracy:.3f}, balanced accuracy {self.balanced_accuracy:.3f}, "
-            f"log loss {self.log_loss:.4g} ({self.rows:,} rows)\n{self.confusion.to_string()}"
+            f"log loss {written(self.log_loss)} ({self.rows:,} rows)\n{self.confusion.to_string()}"
         )
 
     def _repr_html_(self) -> str:

@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
 
+from actlab.data.phrases import written
 from actlab.models import ClassificationFigures
 from actlab.plots import predictions
 from actlab.plots.style import (
@@ -173,7 +174,7 @@ def plot_predictions(
     pairs = predictions.pairs_of(result.predictions, figures.names, target)
     ax = predictions.draw_agreement(pairs, ax=axes_or_new(ax, (4.8, 4.6)))
     rmse, r2 = figures.to_frame().loc[pairs.name, ["rmse", "r2"]]
-    title = f"{result.verdict.handed_over} model: RMSECV {rmse:.4g}, R² {r2:.3f}"
+    title = f"{result.verdict.handed_over} model: RMSECV {written(rmse)}, R² {r2:.3f}"
     ax.set(aspect="equal", ylabel="predicted out of fold", title=title)
     return ax
 

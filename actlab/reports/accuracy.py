@@ -15,11 +15,11 @@ from actlab.plots.predictions import MOST_POINTS, Band, Pairs
 from actlab.reports import page
 from actlab.reports.displays import figures_table, merits, merits_table, named
 from actlab.reports.page import Block
+from actlab.studies.account import LEAST_R2
 
 LEVEL = 0.9
 MOST_TARGETS = 4  # that get plots; the tables have them all
 _WORST_ROWS = 10
-_LEAST_R2 = 0.05
 _SQUARE = (4.8, 4.0)
 
 
@@ -69,7 +69,7 @@ def weakness(figures: RegressionFigures | ClassificationFigures) -> Block:
         commonest = figures.confusion.sum(axis=1).max() / figures.rows
         text = "The model is right no more often than always naming the commonest class."
         return page.warning(text) if figures.accuracy <= commonest < 1 else None
-    weak = list(compress(figures.names, np.atleast_1d(figures.r2) < _LEAST_R2))
+    weak = list(compress(figures.names, np.atleast_1d(figures.r2) < LEAST_R2))
     text = f"The model predicts {named(weak)} hardly better than the mean does, or worse."
     return page.warning(text) if weak else None
 
@@ -103,7 +103,7 @@ def accuracy_blocks(model: Model, checked: Check, error: str) -> list[Block]:
         shown["inside it"] = [f"{100 * share:.1f} %" for share in inside]
     blocks = [merits_table(shown), domain]
     for pairs in every[:MOST_TARGETS]:
-        blocks += [_plots(pairs), _worst(pairs, table.index)]
+        blocks += [_plots(pairs), _worst(pairs, table)]
     if len(every) > MOST_TARGETS:
         blocks.append(page.note(f"Only the first {MOST_TARGETS} targets are drawn."))
     return blocks
@@ -119,10 +119,13 @@ def _plots(pairs: Pairs) -> Block:
     )
 
 
-def _worst(pairs: Pairs, labels: pd.Index) -> Block:
+def _worst(pairs: Pairs, table: pd.DataFrame) -> Block:
     worst = np.argsort(-np.abs(pairs.residuals), kind="stable")[:_WORST_ROWS]
     columns = {"measured": pairs.measured, "predicted": pairs.predicted, "error": pairs.residuals}
-    rows = {"row": labels[worst].map(str)} | {name: each[worst] for name, each in columns.items()}
+    rows = {"row": table.index[worst].map(str)}
+    if "fold" in table.columns[1:]:  # what comes before it is the user's identifier
+        rows[str(table.columns[0])] = table.iloc[worst, 0].map(str).to_numpy()
+    rows |= {name: each[worst] for name, each in columns.items()}
     return page.details(f"The largest errors in {pairs.name}", page.table(pd.DataFrame(rows)))
 
 

@@ -15,7 +15,8 @@ _METHOD = (
     "That configuration is judged on rows that had no part in choosing it, so an erratic "
     "activation gains nothing from its luckiest setting.",
     "An interval holds the uncertainty of the paired rows and of the starting weights.",
-    "A rank is one more than the number of activations that are clearly better. A gap under "
+    "A rank is one more than the number of activations that are clearly better, but no better "
+    "than that of one with a lower error. A gap under "
     f"{100 * NEGLIGIBLE:g} % is a tie, however consistent it is.",
 )
 
@@ -33,6 +34,10 @@ def comparison_report(comparison: Comparison, reproduce: str | None) -> Page:
         page.picture(plot_comparison(comparison), caption) if comparison.winners else None,
         page.section("Standings", *standings_tables(comparison)),
         page.section("One against another", _head_to_head(comparison)),
+        page.section(
+            "What was done to the data",
+            *(page.details(name, page.bullets(each)) for name, each in comparison.notices.items()),
+        ),
         page.section("Method", page.bullets(_METHOD)),
         page.section("How to reproduce it", reproduce and page.code(reproduce), page.software()),
     )

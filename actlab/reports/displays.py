@@ -9,6 +9,7 @@ from actlab.data.phrases import counted
 from actlab.models import ClassificationFigures, Model, RegressionFigures
 from actlab.reports import page
 from actlab.reports.page import Block, Page
+from actlab.studies.account import Figures, alerts, differences
 from actlab.studies.verdict import CRITERIA, Verdict
 
 if TYPE_CHECKING:
@@ -22,13 +23,20 @@ def sweep_display(result: "SweepResult") -> Page:
     """The verdict, the ranking and the out-of-fold figures."""
     return Page(
         "",
-        str(result.verdict),
+        *lead(result),
         ranking_table(result),
-        page.note(f"{result.extent}."),
+        page.note(f"{result.extent}. {result.splits}"),
         handed_over(result.verdict),
         figures_table(result.figures, "RMSECV"),
+        page.note(differences(result)),
         page.details("What was done to the data", page.bullets(result.notices)),
     )
+
+
+def lead(result: "SweepResult", tested: Figures | None = None) -> tuple[str, Block]:
+    """The first line of a page and what follows it: any alerts, and then the verdict."""
+    first, verdict = " ".join(alerts(result, tested)), str(result.verdict)
+    return (first, verdict) if first else (verdict, None)
 
 
 def verdict_display(verdict: Verdict) -> Page:

@@ -3,15 +3,16 @@
 from functools import partial
 from typing import Any
 
-from actlab.data.phrases import counted, listed
+from actlab.data.phrases import counted, listed, written
 from actlab.models import ClassificationFigures
 from actlab.plots import sweeps
 from actlab.reports import accuracy, page
-from actlab.reports.displays import handed_over, named, ranking_table
+from actlab.reports.displays import handed_over, lead, named, ranking_table
 from actlab.reports.effects import effects_section
 from actlab.reports.inputs import data_section
 from actlab.reports.page import Block, Page
 from actlab.studies import SweepResult, sweep
+from actlab.studies.account import differences
 from actlab.studies.calls import as_call
 from actlab.studies.verdict import CRITERIA
 
@@ -35,25 +36,21 @@ def sweep_report(result: SweepResult, test: Any, reproduce: str | None) -> Page:
     """See `SweepResult.report`."""
     model, verdict = result.model, result.verdict
     tested = None if test is None else accuracy.check(model, test, "test")
-    out_of_fold = accuracy.Check(result.predictions, result.figures)
+    out_of_fold = accuracy.Check(result.predictions.loc[result.judged], result.figures)
     steps = " ".join([verdict.network, verdict.linear, *result.leaders()["preprocessing"]])
     if reproduce is None and result.arguments:
         reproduce = _python(result)
     return Page(
         f"Predicting {named(model.target.names, 6)}",
-        str(verdict),
-        accuracy.weakness(result.figures),
+        *lead(result, tested and tested.figures),
         _headlines(result, tested),
         handed_over(verdict),
-        page.note(
-            f"{_MEANINGS[verdict.criterion]} Lower is better. The best of many models owes part "
-            f"of its score to luck, so both errors are corrected by {verdict.correction}."
-        ),
+        page.note(f"{_MEANINGS[verdict.criterion]} Lower is better. {differences(result)}"),
         _ranking(result),
         page.section(
             "Cross-validation",
-            "Each row is predicted by models that were fitted without it. These figures are not "
-            "corrected for the choice of model, so the verdict's error is the one to expect.",
+            "Each row is predicted by models that were fitted without it.",
+            result.splits,
             page.note(_UNWEIGHTED) if "sample_weight" in result.arguments else None,
             *accuracy.accuracy_blocks(model, out_of_fold, "RMSECV"),
         ),
@@ -61,7 +58,7 @@ def sweep_report(result: SweepResult, test: Any, reproduce: str | None) -> Page:
         effects_section(model, result.sample),
         data_section(
             model,
-            result.notices,
+            [notice for notice in result.notices if notice != result.splits],
             steps,
             "The inputs are centred and scaled. That, and any other step, is fitted anew to "
             "the training rows of each fold, so held-out rows have no say in it.",
@@ -79,7 +76,7 @@ def _headlines(result: SweepResult, tested: accuracy.Check | None) -> Block:
     if isinstance(result.figures, ClassificationFigures):
         values["accuracy, cross-validated"] = result.figures.accuracy
     elif len(bands := accuracy.bands(result.model)) == 1 and (band := bands[0]):
-        values[f"{100 * band.level:g} % of predictions within"] = f"± {band.half_width:.3g}"
+        values[f"{100 * band.level:g} % of predictions within"] = f"± {written(band.half_width, 3)}"
     if tested is not None:
         for name, value in accuracy.headline(tested.figures, "RMSEP").items():
             values[f"{name}, test set"] = value
@@ -98,7 +95,7 @@ def _ranking(result: SweepResult) -> Block:
         f"{result.extent}.",
         ranking_table(result),
         page.note(
-            "Each row is the mean of single models on held-out rows, and SE is its standard error "
+            "Each row is the error of single models on held-out rows, and SE is its standard error "
             "across the folds. A committee of networks usually does better than one. A tie is "
             "not clearly worse than the best network."
             + f" {counted(others, 'configuration')} with larger errors not shown."

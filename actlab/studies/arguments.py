@@ -6,6 +6,7 @@ from typing import Any
 
 from actlab import activations
 from actlab.data import Dataset
+from actlab.data.preprocessing import spectrum_notices
 from actlab.engine import Engine
 from actlab.studies.bench import Study
 from actlab.studies.checks import whole_number
@@ -29,9 +30,7 @@ def read_network(method: Method, shape: Shape) -> tuple[Method, Shape]:
     return replace(method, given=shape), replace(shape, family=method.family)
 
 
-def open_study(
-    data: Dataset, method: Method, grid: list[Configuration], engine: Engine, ordered: bool = False
-) -> Study:
+def open_study(data: Dataset, method: Method, grid: list[Configuration], engine: Engine) -> Study:
     """Check that the method suits the data, and let its family settle `grid`, in place."""
     if data.target.task == "classification" and method.output_activation != activations.linear:
         raise ValueError(
@@ -39,13 +38,10 @@ def open_study(
             'output_activation, or pass task="regression" to fit numeric labels by least squares.'
         )
     grid[:] = method.family.suited(grid, data, method.given)
-    return Study(data, method, menu_of(grid), engine, ordered)
-
-
-def is_in_time_order(cv: Any) -> bool:
-    """Tell whether the folds treat the rows as a time series."""
-    named = cv if isinstance(cv, str) else type(cv).__name__  # TimeSeriesSplit
-    return named.strip().lower().startswith("time")
+    on_spectrum = spectrum_notices((cell.preprocessing for cell in grid), data.schema)
+    return Study(
+        replace(data, notices=(*data.notices, *on_spectrum)), method, menu_of(grid), engine
+    )
 
 
 def seed_list(seeds: Any, first: Any, name: str = "seeds") -> Sequence[int]:

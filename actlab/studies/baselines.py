@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from actlab.data import Dataset, Preprocessing, autoscale
+from actlab.data.phrases import written
 from actlab.linear import LinearFit, least_squares, logistic_path, pls_path, ridge_path
 from actlab.stages import Chain, Dense, run
 from actlab.studies.bench import Bench
@@ -37,6 +38,12 @@ class Baseline:
     held_out: HeldOut
     outputs: np.ndarray
 
+    @classmethod
+    def joined(cls, parts: Sequence["Baseline"], held_out: HeldOut) -> "Baseline":
+        """Combine the same model of each target alone."""
+        outputs = np.hstack([part.outputs for part in parts])
+        return replace(parts[0], held_out=held_out, outputs=outputs)
+
     @cached_property
     def temperature(self) -> float:
         """PLS-DA's outputs are not logits, so they get a scale before they are judged."""
@@ -61,17 +68,16 @@ class Baseline:
 
     @property
     def error(self) -> float:
-        errors = np.array([fit[self.held_out.criterion] for fit in self.fits])
-        return float(self.held_out.average(errors, range(len(errors))))
+        return float(self.held_out.error(self.losses.mean()))
 
     def refit(self, data: Dataset) -> Chain:
         """Fit to all rows, as stages that end in a committee of one."""
         chain = self.preprocessing.fit(data.x, data.y, data.schema)
-        (fitted,) = self.family.fit(run(chain, data.x), data.y, [self.value], data.weights)
+        (fitted,) = self.family.fit(run(chain, data.x), data.y, [self.value], data.weights_of())
         return (*chain, Dense(*(part[None] / self.temperature for part in fitted)))
 
     def __str__(self) -> str:
-        details = [f"{self.family.setting} {self.value:g}"] if self.family.setting else []
+        details = [f"{self.family.setting} {written(self.value)}"] if self.family.setting else []
         if self.preprocessing != Preprocessing():
             details.append(f"preprocessing {self.preprocessing}")
         return f"{self.family.name} ({', '.join(details)})" if details else self.family.name

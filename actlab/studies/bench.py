@@ -32,17 +32,12 @@ _FEW_ROWS_PER_INPUT = 40
 
 @dataclass(frozen=True)
 class Study:
-    """What stays the same through a call of `fit` or `sweep`.
-
-    Attributes:
-        ordered: Whether the rows are in time order, so that validation takes the latest.
-    """
+    """What stays the same through a call of `fit` or `sweep`."""
 
     data: Dataset
     method: Method
     menu: Menu
     engine: Engine
-    ordered: bool = False
 
     @property
     def loss(self) -> Loss:
@@ -109,7 +104,7 @@ class Bench:
         key = cell.preprocessing, setup.stops_early, setup.rotated_width
         if key not in self._partitions:
             inner = [
-                split_for_validation(study.data, fold, study.ordered)
+                split_for_validation(study.data, fold)
                 if setup.stops_early
                 else Fold(fold.train, fold.train[:0])
                 for fold in self.folds
@@ -155,7 +150,7 @@ class Bench:
         if not rotates and (quicker := _on_principal_axes(program, method, rows, inputs)):
             program, rotates = quicker, True
         if cell.weight_decay != "auto":  # the rows' weights were divided by the same
-            penalty /= study.data.weight_unit
+            penalty /= study.data.weight_unit * study.data.dependence.copies
         footprint = (numbers + 2 * rows * (inputs + outputs)) * self._dtype.itemsize
         study.engine.check_fits(
             footprint + len(self.folds) * len(study.data.x) * inputs * self._dtype.itemsize,

@@ -8,9 +8,17 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from actlab.data import Dataset, Fold, load_example, make_folds, prepare
+from actlab.data import (
+    Dataset,
+    Fold,
+    fold_notices,
+    implied_order,
+    load_example,
+    make_folds,
+    prepare,
+)
 from actlab.engine import DeviceLike
-from actlab.studies.arguments import is_in_time_order, open_study, seed_list
+from actlab.studies.arguments import open_study, seed_list
 from actlab.studies.bench import Bench
 from actlab.studies.calls import as_written
 from actlab.studies.engines import open_engine
@@ -55,6 +63,7 @@ def compare_activations(
     cv: Any = 5,
     seed: int = 0,
     task: str | None = None,
+    keep_gross_errors: bool = False,
     trainer: TrainerLike = "auto",
     max_steps: int | None = None,
     dtype: Any = "float32",
@@ -99,13 +108,14 @@ def compare_activations(
             f"activations holds only {names[0]}. Give at least two different ones to compare."
         )
     method = Method(trainer=trainer, max_steps=max_steps, dtype=dtype)
-    starts, ordered = seed_list(seeds, seed), is_in_time_order(cv)
+    starts = seed_list(seeds, seed)
     prepared = {
-        name: _prepare(name, table, task, cv, seed) for name, table in _by_name(tables).items()
+        name: _prepare(name, table, task, cv, seed, keep_gross_errors)
+        for name, table in _by_name(tables).items()
     }
     engine = open_engine(method.dtype, device, chunk_size, executor, store)
     benches = {
-        name: Bench(open_study(data, method, grid, engine, ordered), grid, folds)
+        name: Bench(open_study(data, method, grid, engine), grid, folds)
         for name, (data, folds) in prepared.items()
     }
     fits = len(grid) * len(starts) * sum(len(bench.folds) for bench in benches.values())
@@ -117,14 +127,15 @@ def compare_activations(
             held_out = HeldOut(bench.study.data, bench.folds)
             trials = [Trial(cell, held_out) for cell in grid]
             train(bench, trials, starts, range(len(bench.folds)), lambda: bar.update(1))
-            entries[name] = [_at_its_best(each, trials, held_out) for each in names]
+            entries[name] = [_at_its_best(each, trials, bench) for each in names]
             runs += [
                 {"table": name, **cells, "seed": start, "fold": fold, **fit}
                 for trial in trials
                 for cells in [trial.cell.as_cells()]
                 for (start, fold), fit in sorted(trial.fits.items())
             ]
-    ranked = replace(rank_entries(entries), arguments=given)
+    notices = {name: table.data.notices for name, table in prepared.items()}
+    ranked = replace(rank_entries(entries), arguments=given, notices=notices)
     return ComparisonWithRuns(**vars(ranked), runs=pd.DataFrame(runs))
 
 
@@ -132,25 +143,33 @@ def _activation_name(cell: Configuration) -> str:
     return cell.as_cells()["activation"]
 
 
-def _at_its_best(activation: str, trials: list[Trial], held_out: HeldOut) -> Entry:
+def _at_its_best(activation: str, trials: list[Trial], bench: Bench) -> Entry:
     """Choose among an activation's configurations, leaving out any that ever diverged."""
     own = [trial for trial in trials if _activation_name(trial.cell) == activation]
-    failures = sum(trial.failures for trial in own)
+    held_out, failures = trials[0].held_out, sum(trial.failures for trial in own)
     if not (sound := [trial for trial in own if not trial.failures]):
         return Entry(activation, held_out, None, np.full(len(held_out.y), np.nan), failures)
     best = min(sound, key=lambda trial: trial.error)
     losses = correct(sound, Rule(), held_out).losses
-    return Entry(activation, held_out, best.cell, losses, failures, _luck(best))
+    return Entry(activation, held_out, best.cell, losses, failures, _luck(best, bench))
 
 
-def _luck(trial: Trial) -> float:
-    """Return the 95 % margin of log(error) across seeds. Each starts alike on every fold."""
+def _luck(trial: Trial, bench: Bench) -> float:
+    """Return the 95 % margin of log(error) across seeds. Each starts alike on every fold.
+
+    One seed shows no spread, so more are then trained for that purpose alone.
+    """
     from scipy.special import stdtrit
 
-    errors = trial.errors.reshape(-1, len(trial.held_out.spans)).mean(axis=1)
-    if (seeds := len(errors)) < 2 or not errors.any():
-        return 0.0
-    return float(stdtrit(seeds - 1, 0.975) * errors.std(ddof=1) / errors.mean() / np.sqrt(seeds))
+    folds, seeds = range(len(bench.folds)), sorted({seed for seed, _ in trial.fits})
+    if len(seeds) == 1:
+        trial = Trial(trial.cell, trial.held_out)
+        train(bench, [trial], range(seeds[0], seeds[0] + SEEDS), folds, lambda: None)
+    errors = trial.held_out.pooled(trial.errors.reshape(-1, len(folds)).T, folds)
+    if trial.failures or not errors.any():
+        return np.inf if trial.failures else 0.0
+    spread = errors.std(ddof=1) / errors.mean()
+    return float(stdtrit(len(errors) - 1, 0.975) * spread / np.sqrt(len(seeds)))
 
 
 def _by_name(tables: Any) -> dict[str, Any]:
@@ -167,7 +186,9 @@ def _by_name(tables: Any) -> dict[str, Any]:
     return named
 
 
-def _prepare(name: str, table: Any, task: str | None, cv: Any, seed: int) -> _Table:
+def _prepare(
+    name: str, table: Any, task: str | None, cv: Any, seed: int, keep_gross_errors: bool
+) -> _Table:
     match load_example(table) if isinstance(table, str) else table:
         case (X, y):
             groups = None
@@ -179,7 +200,15 @@ def _prepare(name: str, table: Any, task: str | None, cv: Any, seed: int) -> _Ta
                 "Write a single table as [(X, y)]."
             )
     try:
-        data = prepare(X, y, task=task, groups=groups, ordered=is_in_time_order(cv))
-        return _Table(data, make_folds(data, cv, seed))
+        data = prepare(
+            X,
+            y,
+            task=task,
+            groups=groups,
+            ordered=implied_order(cv),
+            keep_gross_errors=keep_gross_errors,
+        )
+        folds = make_folds(data, cv, seed)
+        return _Table(replace(data, notices=(*data.notices, *fold_notices(data, cv, folds))), folds)
     except ValueError as error:
         raise ValueError(f"In the table {name!r}: {error}") from error

@@ -5,7 +5,8 @@ from typing import Any
 
 from actlab import activations
 from actlab.activations import ActivationLike
-from actlab.data import prepare
+from actlab.data import make_folds, prepare
+from actlab.data.splits import describe_folds
 from actlab.engine import DeviceLike
 from actlab.models import Domain, Model, fit_temperature
 from actlab.networks import Learn
@@ -38,6 +39,7 @@ def fit(
     task: str | None = None,
     groups: Any = None,
     sample_weight: Any = None,
+    keep_gross_errors: bool = False,
     network: Any = "mlp",
     output_activation: ActivationLike = "linear",
     linear_path: bool = False,
@@ -69,7 +71,10 @@ def fit(
         committee: How many networks to train, from consecutive seeds, and average.
         task: "regression" or "classification". By default it is inferred from `y`.
         groups: A label per row, or a column's name. A group stays on one side of every split.
+            By default replicates and series in time are recognised from the table.
         sample_weight: How much each row counts in the loss: a number per row, or a column's name.
+        keep_gross_errors: Take every number as measured, even -999 or one that is 1,000 times too
+            large. By default such cells are named, and treated as missing.
         network: "mlp", "rbf", "wavelet", "nnpls", notation such as "3-4-3-1 ttl", a Flax module,
             or a function that makes one from `hidden`, `activation`, `steepness` or `outputs`.
         output_activation: The output layer's. The targets are scaled into its range.
@@ -117,16 +122,27 @@ def fit(
         )
     seeds = seed_list(committee, seed, "committee")
     keep_path = whole_number(checkpoints, "checkpoints", least=0) > 0
-    data = prepare(X, y, task=task, groups=groups, sample_weight=sample_weight)
+    data = prepare(
+        X,
+        y,
+        task=task,
+        groups=groups,
+        sample_weight=sample_weight,
+        keep_gross_errors=keep_gross_errors,
+    )
     study = open_study(data, method, grid, open_engine(dtype, device))
-    bench = Bench.on_all_rows(study, grid, keep_path)
+    data, bench = study.data, Bench.on_all_rows(study, grid, keep_path)
 
     members = train_members(bench, seeds)
     stages = committee_stages(bench, members)
     rows, scores = held_out_scores(bench, members, stages)
     calibrates = len(rows) > 0 and data.target.task == "classification"
+    is_dependent = data.is_series or data.independent_rows <= len(data.x) / 2
+    on_folds = (
+        [describe_folds(data, None, make_folds(data, None))] if is_dependent and len(rows) else []
+    )
     model = make_model(
-        data,
+        replace(data, notices=(*data.notices, *on_folds)),
         stages,
         Domain.fit(data.x, data.schema),
         describe_members(members),

@@ -24,14 +24,26 @@ _LEAST_PENALTY = 1e-6
 def held_out_scores(
     bench: Bench, members: Sequence[Member], stages: Chain
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return some rows' positions, and the committee's scores for them as if unseen.
+    """Return some rows' positions, and the committee's scores for them as if unseen."""
+    data = bench.study.data
+    steps = data.steps
+    # A row that is left out alone would be predicted from its replicates, or from its neighbours.
+    is_alone = np.bincount(steps)[steps] == 1
+    if bench.setups[members[0].cell].refits or data.is_series or is_alone.mean() < 0.5:
+        positions, scores = cross_validated_scores(bench, members)
+        fair = data.sound[positions]
+    else:
+        positions, scores = _left_out_alone(bench, members, stages)
+        fair = (data.sound & is_alone)[positions]
+    return positions[fair], scores[fair]
 
-    A network too large to linearise is judged on its validation rows, of which it may have none.
-    """
+
+def _left_out_alone(
+    bench: Bench, members: Sequence[Member], stages: Chain
+) -> tuple[np.ndarray, np.ndarray]:
+    """A network too large to linearise is judged on its validation rows, if it has any."""
     cell = members[0].cell
     setup, (partition,) = bench.setups[cell], bench.partitions(cell)
-    if setup.refits:
-        return cross_validated_scores(bench, members)
     if setup.size.equations > LARGEST_SYSTEM:
         x = bench.study.data.x[partition.checked]
         return partition.checked, Program(run, (*stages, Mean()))(x)

@@ -44,9 +44,9 @@ def network_outputs(data: Dataset) -> int:
     return 1 if two_classes else data.y.shape[1]
 
 
-def split_for_validation(data: Dataset, fold: Fold, ordered: bool) -> Fold:
+def split_for_validation(data: Dataset, fold: Fold) -> Fold:
     """Divide a fold's training rows for early stopping."""
-    return holdout(data, fold.train, VALIDATION_SHARE, 0, ordered)
+    return holdout(data, fold.train, VALIDATION_SHARE, 0)
 
 
 def make_partitions(
@@ -84,7 +84,9 @@ def make_partitions(
             return _columns(x if rotation is None else x @ rotation, length, dtype)
 
         def rows(positions: np.ndarray, length: int) -> Rows:
-            weight = _columns(data.weights_of(positions)[:, None], length, dtype)[0]
+            # Copies of a row repeat its noise, so together they are worth one observation.
+            weights = data.weights_of(positions) / data.dependence.copies
+            weight = _columns(weights[:, None], length, dtype)[0]
             y = _columns(targets[positions], length, dtype)
             return Rows(inputs(positions, length), y, weight)  # pyright: ignore[reportArgumentType]
 

@@ -40,7 +40,8 @@ def beaten(trials: Sequence[Trial], rule: Rule, all_fits: int) -> list[Trial]:
     errors = np.maximum([trial.errors for trial in sound], np.finfo(float).tiny)
     configurations, fits = errors.shape
     # Logarithms of single fits would let an easy fold, with next to no error, decide.
-    means, relative = np.log(errors.mean(axis=1)), errors / errors.mean(axis=1, keepdims=True)
+    means = np.log(np.maximum([trial.error for trial in sound], np.finfo(float).tiny))
+    relative = errors / errors.mean(axis=1, keepdims=True)
     variance = ((relative - relative.mean(axis=0)) ** 2).sum() / ((configurations - 1) * (fits - 1))
     spread = np.sqrt(2 * variance * (1 / fits - 1 / all_fits))
     margin = max(_STANDARD_ERRORS * spread - _INDIFFERENCE, 0.0)

@@ -1,14 +1,16 @@
 """What a sweep returns."""
 
-import textwrap
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
-from actlab.data import Dataset, Fold, fold_notices
-from actlab.data.phrases import counted
+from actlab.data import Dataset, Fold
+from actlab.data.phrases import counted, wrapped, written
+from actlab.data.splits import describe_folds
 from actlab.engine import describe_devices
 from actlab.models import (
     ClassificationFigures,
@@ -20,6 +22,7 @@ from actlab.models import (
 from actlab.models.domain import sample_rows
 from actlab.models.file import PathLike
 from actlab.studies import tables
+from actlab.studies.account import alerts, differences
 from actlab.studies.bench import Study
 from actlab.studies.calls import as_written
 from actlab.studies.finalists import Finalists
@@ -49,6 +52,9 @@ class SweepResult:
         folds: The (train, test) positions in the user's table, which `cv=` takes.
         notices: What was inferred and done, and any trouble in training.
         device: Where the networks were trained.
+        own_error: That of `model` out of fold, as the ranking defines it, without any correction.
+        splits: Which folds were chosen, and why.
+        judged: Which rows of `predictions` count: all but those with a gross error in an input.
         sample: Up to 100 rows of the inputs, over which a report averages their effects.
         arguments: Those that the sweep was given, each as Python code.
     """
@@ -65,6 +71,9 @@ class SweepResult:
     device: str
     _finalists: Finalists
     _: KW_ONLY
+    own_error: float = math.nan
+    splits: str = ""
+    judged: Any = field(default_factory=lambda: slice(None))
     sample: pd.DataFrame | None = None
     arguments: Mapping[str, str] = field(default_factory=dict)
 
@@ -144,16 +153,28 @@ class SweepResult:
         cells = top[["model", *self.varied, "weights", *figures, "note"]].astype(object).map(_cell)
         return "\n".join(line.rstrip() for line in cells.to_string().splitlines())
 
-    def __repr__(self) -> str:
+    def account(self, test: tuple[Any, Any] | None = None, source: str = "the test set") -> str:
+        """Return what printing the result shows, and how the model does on any `test=(X, y)`.
+
+        Args:
+            source: What to call the test set.
+        """
         kind = self.verdict.handed_over
+        tested = None if test is None else self.model.evaluate(*test)
         paragraphs = [
-            "\n".join(map(_wrapped, self.notices)),
+            "\n".join(alerts(self, tested)),
+            "\n".join(map(wrapped, self.notices)),
             f"{self.extent}\n{self.ranking()}",
-            _wrapped(str(self.verdict)),
-            _wrapped(f"Model ({kind}): {getattr(self.verdict, kind)}.")
+            wrapped(str(self.verdict)),
+            wrapped(f"Model ({kind}): {getattr(self.verdict, kind)}.")
             + f"\n{self.figures.describe('RMSECV')}",
+            wrapped(differences(self)),
+            "" if tested is None else f"On {source}:\n{tested.describe('RMSEP')}",
         ]
-        return "\n\n".join(paragraphs)
+        return "\n\n".join(filter(None, paragraphs))
+
+    def __repr__(self) -> str:
+        return self.account()
 
     def _repr_html_(self) -> str:
         from actlab.reports.displays import sweep_display
@@ -167,7 +188,9 @@ def collect(study: Study, plan: Plan, folds: Sequence[Fold], found: Search) -> S
     tied = tables.ties_with_best(found)
     smallest = min(tied, key=lambda trial: (study.weights(trial.cell), trial.error))
     runs = tables.run_table(found, plan.seeds)
-    y, scores = found.held_out.y, tables.handed_over_scores(found)
+    held_out, scores = found.held_out, tables.handed_over_scores(found)
+    own_error = float(held_out.error(held_out.losses(scores).mean()))
+    y, scores = held_out.y[held_out.sound], scores[held_out.sound]
     summary = tables.summary_table(study, found, tied, smallest)
     return SweepResult(
         runs=runs,
@@ -180,9 +203,12 @@ def collect(study: Study, plan: Plan, folds: Sequence[Fold], found: Search) -> S
         if target.classes is None
         else classification_figures(y, softmax(scores), target.classes),
         folds=[Fold(data.rows[fold.train], data.rows[fold.test]) for fold in folds],
-        notices=(*data.notices, *fold_notices(data, folds), *_trouble(runs)),
+        notices=(*data.notices, *_trouble(runs)),
         device=describe_devices(study.engine.devices),
         _finalists=found.finalists,
+        own_error=own_error,
+        splits=describe_folds(data, plan.cv, folds),
+        judged=data.sound[np.sort(held_out.positions)],
         sample=_sample(data),
         arguments=_arguments(data, found.finalists),
     )
@@ -208,6 +234,7 @@ def _trouble(runs: pd.DataFrame) -> list[str]:
     counts = runs["status"].value_counts().to_dict()
     messages = {
         "diverged": "diverged. Their configurations are ranked last",
+        "stalled": "stalled, having learnt next to nothing",
         "max_steps": "reached max_steps before converging",
     }
     return [
@@ -218,16 +245,14 @@ def _trouble(runs: pd.DataFrame) -> list[str]:
 
 
 def _cell(value: Any) -> str:
-    return "" if pd.isna(value) else f"{value:.4g}" if isinstance(value, float) else str(value)
+    return "" if pd.isna(value) else written(value) if isinstance(value, float) else str(value)
 
 
 def _note(row: Mapping[Any, Any]) -> str:
-    notes = [f"{name} {row[name]:g}" for name in ("components", "penalty") if _cell(row.get(name))]
+    notes = [
+        f"{name} {written(row[name])}" for name in ("components", "penalty") if _cell(row.get(name))
+    ]
     if row["ties_with_best"]:
         notes.append("smallest tie" if row["smallest_tie"] else "tie")
     notes += [name.replace("_", " ") for name in ("raced_out", "diverged") if row[name]]
     return ", ".join(notes)
-
-
-def _wrapped(text: str) -> str:
-    return textwrap.fill(text, 100, subsequent_indent="  ")

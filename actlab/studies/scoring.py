@@ -1,10 +1,13 @@
 """How held-out predictions are judged.
 
-A model's *scores* are its predictions in the user's units or, for classes, its logits.
+A model's *scores* are its predictions in the user's units or, for classes, its logits. Its *error*
+has one definition: the root of the mean squared error, or the mean log loss, over the held-out
+rows of all folds together.
 """
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +15,24 @@ from actlab.data import Dataset, Fold
 from actlab.models import fit_temperature
 from actlab.models.metrics import LEAST_PROBABILITY
 
-_TINY_FOLD = 10
+_DRAWS = 2000
+_MOST_BLOCKS = 120  # more units are resampled in random blocks, which widens an interval by 1 %
+_LEAST_CONCENTRATION = 0.1  # below this, one unit would take all the weight in each draw
+_NORMAL_QUANTILE = 1.96
+
+
+class Interval(NamedTuple):
+    """An estimate, and the ends of its 95 % interval."""
+
+    value: float
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, value: float, draws: np.ndarray) -> "Interval":
+        """Take the ends from resamples of the estimate."""
+        low, high = np.quantile(draws, [0.025, 0.975]).tolist()
+        return cls(value, min(low, value), max(high, value))
 
 
 class HeldOut:
@@ -21,6 +41,7 @@ class HeldOut:
     Attributes:
         positions: Where each held-out row is in the data.
         spans: Which of them belong to each fold.
+        weights: How much each counts; 1 on average.
     """
 
     def __init__(self, data: Dataset, folds: Sequence[Fold]) -> None:
@@ -29,8 +50,8 @@ class HeldOut:
         ends = np.cumsum([len(fold.test) for fold in folds])
         self.spans = [slice(end - len(k.test), end) for k, end in zip(folds, ends, strict=True)]
         self.y = data.y[self.positions]
-        weights = [data.weights_of(fold.test) for fold in folds]
-        self._weights = np.concatenate([each / each.mean() for each in weights])
+        weights = data.weights_of(self.positions)
+        self.weights = weights / weights.mean()
         self.is_regression = data.target.task == "regression"
         # Several targets are judged on one scale, so that their units do not pick the winner.
         self._scale = 1 / data.y.var(axis=0) if self.y.shape[1] > 1 else np.ones(1)
@@ -42,77 +63,130 @@ class HeldOut:
             return "log_loss"
         return "rmse" if self.y.shape[1] == 1 else "relative_rmse"
 
+    @property
+    def sound(self) -> np.ndarray:
+        """Which held-out rows have a say in the error."""
+        return self.data.sound[self.positions]
+
     @cached_property
     def units(self) -> np.ndarray:
         """A number for each held-out row, shared by rows that are not independent."""
-        groups = self.positions if self.data.groups is None else self.data.groups[self.positions]
-        return np.unique(groups, return_inverse=True)[1]
+        return np.unique(self.data.units[self.positions], return_inverse=True)[1]
 
     def losses(self, scores: np.ndarray, span: slice = slice(None)) -> np.ndarray:
-        """Return each row's squared error, or −ln p(true class), times its weight in its fold.
+        """Return each row's squared error, or −ln p(true class), times its weight.
 
         The scores of several fits may be stacked on a first axis.
         """
-        y, weights = self.y[span], self._weights[span]
+        y, weights = self.y[span], self.weights[span]
         if self.is_regression:
             return weights * np.einsum("...t,t", (scores - y) ** 2, self._scale) / y.shape[1]
         return -weights * np.log(np.maximum((softmax(scores) * y).sum(axis=-1), LEAST_PROBABILITY))
+
+    def joint_losses(self, of_targets: Sequence[np.ndarray]) -> np.ndarray:
+        """Return the losses of several numeric targets from those of each alone."""
+        return self._scale @ np.array(of_targets) / len(of_targets)
 
     def error(self, mean_loss: np.ndarray) -> np.ndarray:
         """Return the criterion from the mean of some losses."""
         return np.sqrt(mean_loss) if self.is_regression else mean_loss
 
+    @property
+    def constant_error(self) -> float:
+        """The error of always predicting the mean, or the classes' shares."""
+        mean = np.average(self.y, axis=0, weights=self.weights)
+        scores = mean if self.is_regression else np.log(np.maximum(mean, LEAST_PROBABILITY))
+        return float(self.error(self.losses(np.broadcast_to(scores, self.y.shape)).mean()))
+
     def figures(
         self, scores: np.ndarray, losses: np.ndarray, span: slice
     ) -> list[dict[str, float]]:
         """Return the run table's columns for each of some fits, stacked on the first axis."""
-        y, weights = self.y[span], self._weights[span]
-        columns = {self.criterion: self.error(losses.mean(axis=1))}
+        y, weights = self.y[span], self.weights[span]
+        columns = {self.criterion: self.error(losses.mean(axis=1) / weights.mean())}
         if not self.is_regression:
             is_right = scores.argmax(axis=2) == y.argmax(axis=1)
             columns["accuracy"] = np.average(is_right, axis=1, weights=weights)
         elif y.shape[1] > 1:
-            squares = np.average((scores - y) ** 2, axis=1, weights=weights)
-            columns["rmse"] = np.sqrt(squares.mean(axis=1))
-            for name, values in zip(self.data.target.names, np.sqrt(squares).T, strict=True):
-                columns[f"rmse({name})"] = values
+            columns |= self.by_target(np.average((scores - y) ** 2, axis=1, weights=weights))
         rows = np.column_stack(list(columns.values())).tolist()
         return [dict(zip(columns, row, strict=True)) for row in rows]
+
+    def by_target(self, squares: np.ndarray) -> dict[str, np.ndarray]:
+        """Return the run table's columns from mean squared errors, `(fits, targets)`."""
+        names = [f"rmse({name})" for name in self.data.target.names]
+        return {
+            self.criterion: np.sqrt(self.joint_losses(list(squares.T))),
+            "rmse": np.sqrt(squares.mean(axis=1)),
+            **dict(zip(names, np.sqrt(squares).T, strict=True)),
+        }
 
     def temperature(self, scores: np.ndarray) -> float:
         """Return what to divide scores by for calibrated probabilities; 1 for regression."""
         return 1.0 if self.is_regression else fit_temperature(scores, self.y)
 
-    def average(self, errors: np.ndarray, folds: Sequence[int]) -> np.ndarray:
-        """Average over the first axis the errors of fits on these folds.
+    def residuals(self, scores: np.ndarray) -> np.ndarray:
+        """Return what a model's prediction intervals are made from."""
+        return (self.y - scores)[self.sound]
 
-        The RMSEs of tiny folds are pooled, since their mean runs low: with one row it is the MAE.
+    def pooled(self, errors: np.ndarray, folds: Sequence[int]) -> np.ndarray:
+        """Combine, over the first axis, the errors of fits on these folds into that of all rows."""
+        shares = self._fold_weights[folds]
+        return self.error(np.average(errors**2 if self.is_regression else errors, 0, shares))
+
+    def resampled_errors(self, losses: np.ndarray, caution: float = 1.0) -> np.ndarray:
+        """Return the error under many random weights of the units, the same ones on every call.
+
+        This is Rubin's Bayesian bootstrap, spread as widely as Student's t. Unlike a standard
+        error, it follows the skew that one large loss brings: that row may count for little or for
+        much, but never for less than nothing.
+
+        Args:
+            caution: A factor on the variance.
         """
-        sizes = np.array([span.stop - span.start for span in self.spans])
-        if self.is_regression and sizes.min() < _TINY_FOLD:
-            return np.sqrt(np.average(errors**2, axis=0, weights=sizes[folds]))
-        return errors.mean(axis=0)
+        blocks, mean = self._blocks, max(losses.mean(), np.finfo(float).tiny)
+        weights, stretch = _bootstrap(int(blocks.max()) + 1, caution)
+        means = (weights @ np.bincount(blocks, losses)) / (weights @ np.bincount(blocks))
+        spread = np.clip(stretch * np.log(np.maximum(means / mean, 1e-30)), -200, 200)
+        return self.error(mean * np.exp(spread))
 
-    def log_ratio(self, losses: np.ndarray, others: np.ndarray) -> tuple[float, float]:
-        """Return the log of one model's error over another's, and its paired standard error.
-
-        This is the delta method, with each unit as one draw. A plain difference would not do: its
-        spread grows with the worse model's errors, so that a hopeless one could tie.
-        """
-        mean, other_mean = (max(each.mean(), np.finfo(float).tiny) for each in (losses, others))
-        power = 0.5 if self.is_regression else 1.0  # an RMSE is the root of a mean
-        influence = losses / mean - others / other_mean
-        totals = np.bincount(self.units, influence - influence.mean())
-        variance = totals @ totals * len(totals) / (len(totals) - 1) if len(totals) > 1 else np.inf
-        size = np.log(mean) - np.log(other_mean)
-        return float(power * size), float(power * np.sqrt(variance) / len(losses))
+    def log_ratio(self, losses: np.ndarray, others: np.ndarray) -> Interval:
+        """Return the log of one model's error over another's, paired by row."""
+        tiny = np.finfo(float).tiny
+        error, other = (self.error(np.maximum(each.mean(), tiny)) for each in (losses, others))
+        if not self.units.any():  # one group is no evidence
+            return Interval(float(np.log(error) - np.log(other)), -np.inf, np.inf)
+        errors, other_errors = (
+            np.log(np.maximum(self.resampled_errors(each), tiny)) for each in (losses, others)
+        )
+        return Interval.of(float(np.log(error) - np.log(other)), errors - other_errors)
 
     @cached_property
-    def t_quantile(self) -> float:
-        """How many standard errors make a two-sided 95 % interval."""
-        from scipy.special import stdtrit
+    def _fold_weights(self) -> np.ndarray:
+        return np.array([self.weights[span].sum() for span in self.spans])
 
-        return float(stdtrit(max(self.units.max(), 1), 0.975))
+    @cached_property
+    def _blocks(self) -> np.ndarray:
+        return self.in_blocks(_MOST_BLOCKS, np.random.default_rng(0))
+
+    def in_blocks(self, most: int, rng: np.random.Generator) -> np.ndarray:
+        """Deal the units at random into at most so many blocks, and return each row's."""
+        return (rng.permutation(self.units.max() + 1) % most)[self.units]
+
+
+@lru_cache(maxsize=8)
+def _bootstrap(units: int, caution: float) -> tuple[np.ndarray, float]:
+    """Return Dirichlet weights, and the factor on their spread where too few units limit it.
+
+    Under a concentration α, a weighted mean of n values has the variance s²·(n − 1) / (n·(nα + 1)).
+    """
+    from scipy.special import stdtrit
+
+    freedom = max(units - 1, 1)
+    factor = caution * (stdtrit(freedom, 0.975) / _NORMAL_QUANTILE) ** 2
+    concentration = max((freedom / factor - 1) / units, _LEAST_CONCENTRATION)
+    weights = np.random.default_rng(0).gamma(concentration, size=(_DRAWS, units)) + 1e-300
+    return weights, float(np.sqrt(factor * (units * concentration + 1) / freedom))
 
 
 def softmax(scores: np.ndarray) -> np.ndarray:

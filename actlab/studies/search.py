@@ -15,15 +15,17 @@ from actlab.stages import run
 from actlab.studies import baselines, racing
 from actlab.studies.baselines import Baseline
 from actlab.studies.bench import Bench, Study
-from actlab.studies.committee import DIVERGENCE_REMEDY, describe_committee
-from actlab.studies.finalists import Calibration, Finalists
+from actlab.studies.committee import DIVERGENCE_REMEDY
+from actlab.studies.finalists import Committee, Finalists, LinearBlend, Side
 from actlab.studies.grid import Configuration
 from actlab.studies.scoring import HeldOut
 from actlab.studies.selection import Rule, blend, correct, pair_totals
 from actlab.studies.trials import Trial, train
-from actlab.studies.verdict import Verdict, judge
+from actlab.studies.verdict import Verdict, contest, judge
 
 Advance = Callable[[int], Any]  # told how many fits have been done or dropped
+
+_MOST_SEPARATE = 10  # targets; more are usually one curve or spectrum, and would take too long
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Plan:
     Attributes:
         seeds: Each configuration is trained from each of them on each fold.
         rule: Which configurations make up the committee.
+        folds: How many to make unless `cv` says.
         members: About how many networks the committee has.
         is_default: Whether actlab chose the grid, and so may hand over a linear model.
     """
@@ -40,6 +43,7 @@ class Plan:
     grid: list[Configuration]
     seeds: Sequence[int]
     cv: Any
+    folds: int
     race: bool
     rule: Rule
     members: int
@@ -68,49 +72,75 @@ class Search:
     finalists: Finalists
 
 
+@dataclass(frozen=True, eq=False)
+class _Part:
+    """The trials of the targets that are fitted together."""
+
+    bench: Bench
+    held_out: HeldOut
+    trials: list[Trial]
+    linear: list[Baseline]
+
+    @classmethod
+    def of(cls, study: Study, plan: Plan, folds: Sequence[Fold]) -> "_Part":
+        bench, held_out = Bench(study, plan.grid, folds), HeldOut(study.data, folds)
+        linear = baselines.cross_validate(bench, held_out, shrinkage=plan.is_default)
+        return cls(bench, held_out, [Trial(cell, held_out) for cell in plan.grid], linear)
+
+
 def search(study: Study, plan: Plan, folds: Sequence[Fold], advance: Advance) -> Search:
     """Run a plan on some folds."""
     held_out = HeldOut(study.data, folds)
-    trials, linear = _cross_validate(Bench(study, plan.grid, folds), plan, held_out, advance)
+    parts = [_Part.of(each, plan, folds) for each in studies_by_target(study, plan)]
+    _cross_validate(parts, plan, advance)
+    choices = [_choose(part, plan) for part in parts]
+    networks, linears = ([*sides] for sides in zip(*choices, strict=True))
+    if len(parts) == 1:
+        trials, linear = parts[0].trials, parts[0].linear
+    else:
+        trials = [
+            Trial.joined(each, held_out) for each in zip(*(p.trials for p in parts), strict=True)
+        ]
+        linear = [
+            Baseline.joined(each, held_out) for each in zip(*(p.linear for p in parts), strict=True)
+        ]
+        networks = _where_networks_lead(parts, networks, linears)
 
-    candidates = _eligible(trials)
-    running = [trial for trial in candidates if not trial.raced_out] or candidates
-    chosen = [running[at] for at in _pick(running, plan.rule, held_out)]
-    linear_rule = _linear_rule(plan.rule, linear, study.data)
-    chosen_linear = [linear[at] for at in linear_rule.pick(np.array([b.error for b in linear]))]
-
-    network_scores, linear_scores = blend(chosen), blend(chosen_linear)
-    network_temperature = held_out.temperature(network_scores)
-    linear_temperature = held_out.temperature(linear_scores)
-    of_network = correct(candidates, plan.rule, held_out)
-    of_linear = correct(linear, linear_rule, held_out)
-    cells, seeds = [trial.cell for trial in chosen], _committee_seeds(plan, len(chosen))
+    network_side, linear_side = Side.joined(networks, held_out), Side.joined(linears, held_out)
     by_family = {each.family.name: each for each in sorted(linear, key=lambda each: -each.error)}
     return Search(
         held_out=held_out,
         trials=trials,
-        best=min(running, key=lambda trial: trial.error),
+        best=min(_running(trials), key=lambda trial: trial.error),
         baselines=sorted(by_family.values(), key=lambda each: each.error),
-        network_scores=network_scores / network_temperature,
-        linear_scores=linear_scores / linear_temperature,
+        network_scores=network_side.scores,
+        linear_scores=linear_side.scores,
         verdict=judge(
             held_out,
-            of_network.losses,
-            of_linear.losses,
-            network=describe_committee(cells, len(cells) * len(seeds)),
-            linear=baselines.describe_baselines(chosen_linear),
+            network_side.corrected.losses,
+            linear_side.corrected.losses,
+            network=network_side.description,
+            linear=linear_side.description,
             prefer_linear=plan.is_default,
             correction="bootstrap",
         ),
-        finalists=Finalists(
-            study,
-            cells,
-            seeds,
-            chosen_linear,
-            Calibration(held_out.y - of_network.scores, network_temperature),
-            Calibration(held_out.y - of_linear.scores, linear_temperature),
-        ),
+        finalists=Finalists(study, network_side, linear_side),
     )
+
+
+def studies_by_target(study: Study, plan: Plan) -> list[Study]:
+    """Give each of a few targets networks of its own, unless the user chose the architecture.
+
+    Shared units and penalties suit none of them if one is precise and another mostly noise.
+    """
+    data = study.data
+    if (
+        not plan.is_default
+        or data.target.classes is not None
+        or not 1 < data.y.shape[1] <= _MOST_SEPARATE
+    ):
+        return [study]
+    return [replace(study, data=data.with_one_target(at)) for at in range(data.y.shape[1])]
 
 
 def nested_search(study: Study, plan: Plan, folds: Sequence[Fold], advance: Advance) -> Search:
@@ -135,6 +165,46 @@ def nested_search(study: Study, plan: Plan, folds: Sequence[Fold], advance: Adva
     return replace(found, verdict=verdict)
 
 
+def _choose(part: _Part, plan: Plan) -> tuple[Side, Side]:
+    """Pick the committee and the linear model, and correct their errors for the picking."""
+    study, held_out, linear = part.bench.study, part.held_out, part.linear
+    running = _running(part.trials)
+    chosen = [running[at] for at in _pick(running, plan.rule, held_out)]
+    cells, seeds = [trial.cell for trial in chosen], _committee_seeds(plan, len(chosen))
+    linear_rule = _linear_rule(plan.rule, linear, study.data)
+    chosen_linear = [linear[at] for at in linear_rule.pick(np.array([b.error for b in linear]))]
+    return (
+        Side.of(
+            held_out,
+            blend(chosen),
+            correct(_eligible(part.trials), plan.rule, held_out),
+            Committee(study.data, cells, seeds),
+        ),
+        Side.of(
+            held_out,
+            blend(chosen_linear),
+            correct(linear, linear_rule, held_out),
+            LinearBlend(study.data, chosen_linear),
+        ),
+    )
+
+
+def _where_networks_lead(
+    parts: list[_Part], networks: list[Side], linears: list[Side]
+) -> list[Side]:
+    """If networks lead on some of the targets, the others keep their linear models."""
+    pairs = list(zip(networks, linears, strict=True))
+    leads = [
+        contest(part.held_out, network.corrected.losses, linear.corrected.losses).leads
+        for part, (network, linear) in zip(parts, pairs, strict=True)
+    ]
+    if not any(leads):
+        return networks
+    return [
+        network if lead else linear for lead, (network, linear) in zip(leads, pairs, strict=True)
+    ]
+
+
 def _pick(trials: list[Trial], rule: Rule, held_out: HeldOut) -> tuple[int, ...]:
     if not rule.as_team:
         return rule.pick(np.array([each.error for each in trials]))
@@ -155,33 +225,34 @@ def _linear_rule(rule: Rule, linear: list[Baseline], data: Dataset) -> Rule:
 
 def _inner_folds(data: Dataset, plan: Plan) -> list[Fold]:
     """Split a fold's training rows as the table was split, as far as so few of them allow."""
-    cv = plan.cv
-    if not hasattr(cv, "split") or hasattr(cv, "test_fold"):  # text has a split method too
-        wanted = int(cv) if isinstance(cv, Integral) else 5  # positions have no meaning here
-        cv = max(2, min(wanted, data.independent_rows))
+    cv, usual = plan.cv, plan.folds
+    if isinstance(cv, Integral):
+        cv, usual = None, int(cv)
+    elif cv is not None and (not hasattr(cv, "split") or hasattr(cv, "test_fold")):
+        cv, usual = None, 5  # positions have no meaning here; text has a split method too
     try:
-        return make_folds(data, cv, plan.seeds[0])
+        return make_folds(data, cv, plan.seeds[0], usual)
     except ValueError as error:
         raise ValueError(
             f"nested=True splits each fold's training rows again, and there {error}"
         ) from error
 
 
-def _cross_validate(
-    bench: Bench, plan: Plan, held_out: HeldOut, advance: Advance
-) -> tuple[list[Trial], list[Baseline]]:
-    trials = [Trial(cell, held_out) for cell in plan.grid]
-    folds = len(bench.folds)
+def _cross_validate(parts: list[_Part], plan: Plan, advance: Advance) -> None:
+    """Train the trials, dropping from a race the configurations that are beaten on every part."""
+    folds = len(parts[0].bench.folds)
     all_fits = len(plan.seeds) * folds
     rounds = racing.rounds(plan.seeds, folds) if plan.race else [(plan.seeds, range(folds))]
     for seeds, some_folds in rounds:
-        running = [trial for trial in trials if not trial.raced_out]
-        train(bench, running, seeds, some_folds, lambda: advance(1))
-        if to_come := all_fits - len(running[0].fits):
-            for trial in racing.beaten(running, plan.rule, all_fits):
-                trial.raced_out = True
-                advance(to_come)
-    return trials, baselines.cross_validate(bench, held_out, shrinkage=plan.is_default)
+        running = [[trial for trial in part.trials if not trial.raced_out] for part in parts]
+        for part, trials in zip(parts, running, strict=True):
+            train(part.bench, trials, seeds, some_folds, lambda: advance(1))
+        if to_come := all_fits - len(running[0][0].fits):
+            beaten = {each for own in running for each in racing.beaten(own, plan.rule, all_fits)}
+            for alike in filter(beaten.issuperset, zip(*running, strict=True)):
+                for trial in alike:
+                    trial.raced_out = True
+                    advance(to_come)
 
 
 def _eligible(trials: list[Trial]) -> list[Trial]:
@@ -190,6 +261,11 @@ def _eligible(trials: list[Trial]) -> list[Trial]:
     if not complete:
         raise ValueError(f"Every configuration diverged on some fold. {DIVERGENCE_REMEDY}")
     return [trial for trial in complete if not trial.failures] or complete
+
+
+def _running(trials: list[Trial]) -> list[Trial]:
+    candidates = _eligible(trials)
+    return [trial for trial in candidates if not trial.raced_out] or candidates
 
 
 def _committee_seeds(plan: Plan, configurations: int) -> list[int]:

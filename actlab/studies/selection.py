@@ -105,7 +105,7 @@ def pair_totals(
 def correct(candidates: Sequence[Candidate], rule: Rule, held_out: HeldOut) -> Corrected:
     """Return the out-of-fold performance of "apply the rule, then blend and calibrate"."""
     rng = np.random.default_rng(0)
-    block = (rng.permutation(held_out.units.max() + 1) % _MOST_BLOCKS)[held_out.units]
+    block = held_out.in_blocks(_MOST_BLOCKS, rng)
     sizes = np.bincount(block)
     draws = rng.multinomial(len(sizes), np.full(len(sizes), 1 / len(sizes)), _RESAMPLES)
     shares = draws / (draws @ sizes)[:, None]

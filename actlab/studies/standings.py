@@ -1,7 +1,7 @@
 """Ranks, paired intervals and ties from the held-out losses of several activations.
 
 Two activations are compared by the logarithm of the ratio of their errors. It has no unit, so it
-can be averaged over tables, and the delta method gives its standard error from the paired rows.
+can be averaged over tables, and resampling the paired rows gives its interval.
 The luck of the starting weights is added, since the rows cannot show it: a poor local minimum is
 consistently poor on all of them.
 """
@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from actlab.data.phrases import wrapped, written
 from actlab.models.file import PathLike
 from actlab.studies.grid import Configuration
 from actlab.studies.scoring import HeldOut
@@ -49,18 +50,19 @@ class Entry(NamedTuple):
 
 
 class Gap(NamedTuple):
-    """log(one error / another), and half the width of its 95 % interval."""
+    """log(one error / another), and how far its 95 % interval reaches below and above that."""
 
     size: float
-    margin: float
+    below: float
+    above: float
 
     @property
     def is_loss(self) -> bool:
         """Whether the first error is clearly the higher."""
-        return self.size > max(self.margin, np.log1p(NEGLIGIBLE))
+        return self.size > max(self.below, np.log1p(NEGLIGIBLE))
 
     def as_columns(self) -> dict[str, float]:
-        ratio, low, high = np.exp([self.size, self.size - self.margin, self.size + self.margin])
+        ratio, low, high = np.exp([self.size, self.size - self.below, self.size + self.above])
         return {"ratio": ratio, "low": low, "high": high}
 
 
@@ -73,19 +75,22 @@ class Comparison:
 
     `ratio` is an activation's error over the best one's, and `low` to `high` is its paired 95 %
     interval. `rank` is one more than the number of activations that clearly beat it, so ties
-    share a rank. An activation that always diverged comes last, with no figures.
+    share a rank, but it is never better than that of one with a lower error.
+    An activation that always diverged comes last, with no figures.
 
     Attributes:
         by_table: One row per table and activation, with its error and best configuration.
         overall: One row per activation. The ratio is the geometric mean over the tables.
         pairs: The ratio of every activation to every other, per table and "overall".
         arguments: Those that `compare_activations` was given, each as Python code.
+        notices: For each table, what was done to it and which folds were chosen.
     """
 
     by_table: pd.DataFrame
     overall: pd.DataFrame
     pairs: pd.DataFrame
     arguments: Mapping[str, str] = field(default_factory=dict, kw_only=True)
+    notices: Mapping[str, tuple[str, ...]] = field(default_factory=dict, kw_only=True)
 
     @property
     def winners(self) -> list[str]:
@@ -123,7 +128,8 @@ class Comparison:
         for name, rows in self.by_table.groupby("table", sort=False):
             criterion = CRITERIA[rows["criterion"].iloc[0]]
             shown = rows.loc[:, ["rank", "activation", "error", "hidden", "steepness"]]
-            parts.append(_section(str(name), shown.rename(columns={"error": criterion}), rows))
+            title = "\n".join([str(name), *map(wrapped, self.notices.get(str(name), ()))])
+            parts.append(_section(title, shown.rename(columns={"error": criterion}), rows))
         if len(parts) > 1:
             shown = self.overall[["rank", "activation", "mean_rank"]]
             parts.append(_section("overall", shown, self.overall))
@@ -166,15 +172,15 @@ def rank_entries(tables: Mapping[str, Sequence[Entry]]) -> Comparison:
 
 
 def _gap(one: Entry, other: Entry) -> Gap:
-    size, spread = one.held_out.log_ratio(one.losses, other.losses)
+    size, low, high = one.held_out.log_ratio(one.losses, other.losses)
     luck = 0.0 if one is other else math.hypot(one.luck, other.luck)
-    return Gap(size, math.hypot(one.held_out.t_quantile * spread, luck))
+    return Gap(size, math.hypot(size - low, luck), math.hypot(high - size, luck))
 
 
 def _pool(gaps: Sequence[Gap]) -> Gap:
     """Average the gaps of independent tables."""
-    sizes, margins = np.transpose(gaps)
-    return Gap(float(sizes.mean()), float(np.linalg.norm(margins)) / len(gaps))
+    sizes, *margins = np.transpose(gaps)
+    return Gap(float(sizes.mean()), *(np.linalg.norm(margins, axis=1) / len(gaps)).tolist())
 
 
 def _standings(gaps: Gaps) -> list[dict[str, Any]]:
@@ -183,13 +189,14 @@ def _standings(gaps: Gaps) -> list[dict[str, Any]]:
     sound = [name for name in names if not np.isnan(gaps[name, name].size)]
     order = sorted(sound, key=lambda name: gaps[name, sound[0]].size)
     order += [name for name in names if name not in sound]
-    rows = []
+    rows, rank = [], 1
     for name in order:
-        beaten_by = sum(gaps[name, other].is_loss for other in sound)
+        # An erratic activation is too uncertain for any to beat, which earns it no better rank.
+        rank = max(rank, 1 + sum(gaps[name, other].is_loss for other in sound))
         rows.append(
-            {"activation": name, "rank": 1 + beaten_by if name in sound else len(names)}
+            {"activation": name, "rank": rank if name in sound else len(names)}
             | gaps[name, order[0]].as_columns()
-            | {"ties_with_best": _outcome(gaps, name, order[0]) == "tie"}
+            | {"ties_with_best": name in sound and rank == 1}
         )
     return rows
 
@@ -219,4 +226,4 @@ def _section(title: str, shown: Any, rows: pd.DataFrame) -> str:
         )
     ]
     table = shown.assign(**{"against the best (95 %)": notes})
-    return f"{title}\n{table.to_string(index=False, na_rep='', float_format='{:.4g}'.format)}"
+    return f"{title}\n{table.to_string(index=False, na_rep='', float_format=written)}"

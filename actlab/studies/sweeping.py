@@ -1,25 +1,26 @@
 """Compare many configurations by cross-validation."""
 
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import replace
 from os import PathLike
 from typing import Any
 
 from actlab import activations
 from actlab.activations import ActivationLike
-from actlab.data import make_folds, prepare
+from actlab.data import fold_notices, implied_order, make_folds, prepare
 from actlab.engine import DeviceLike
 from actlab.networks import Learn
-from actlab.studies.arguments import Shape, is_in_time_order, open_study, read_network, seed_list
+from actlab.studies.arguments import Shape, open_study, read_network, seed_list
 from actlab.studies.checks import whole_number
 from actlab.studies.engines import open_engine
 from actlab.studies.finalists import Call
-from actlab.studies.grid import make_grid, refuse_too_many
+from actlab.studies.grid import is_auto, make_grid, refuse_too_many
 from actlab.studies.method import Method
 from actlab.studies.progress import progress_bar
 from actlab.studies.recipe import Effort, default_recipe, own_recipe
 from actlab.studies.result import SweepResult, collect
-from actlab.studies.search import Plan, nested_search, search
+from actlab.studies.search import Plan, nested_search, search, studies_by_target
 from actlab.training.choice import TrainerLike
 
 HIDDEN = [2, 4, 8, 16]
@@ -42,6 +43,7 @@ def sweep(
     cv: Any = None,
     groups: Any = None,
     sample_weight: Any = None,
+    keep_gross_errors: bool = False,
     race: bool | None = None,
     effort: Effort = "normal",
     nested: bool = False,
@@ -74,8 +76,9 @@ def sweep(
     Args:
         preprocessing: "auto" lets the default recipe choose, and otherwise only scales.
         seeds: How many starts each configuration gets on each fold, or the seeds themselves.
-        cv: A number of shuffled folds, "time" or "time:5" for rows in time order, a scikit-learn
-            splitter, or (train, test) pairs of row positions.
+        cv: A number of folds, whose kind follows from how the rows arose; "shuffled", "blocks" or
+            "time" to choose the kind, as in "time:5"; a scikit-learn splitter; or (train, test)
+            pairs of row positions.
         race: Stop training configurations that are clearly beaten. Off for a grid of your own.
         effort: "quick", "normal" or "thorough": how much the default recipe tries.
         nested: Take the verdict from nested cross-validation, which repeats the sweep per fold.
@@ -94,8 +97,8 @@ def sweep(
     """
     # Copies, since an iterator can be read only once and a list may change afterwards.
     hidden, activation, steepness, seeds = map(_copied, (hidden, activation, steepness, seeds))
-    weight_decay, learning_rate = _copied(weight_decay), _copied(learning_rate)
-    preprocessing = _copied(preprocessing)
+    weight_decay, learning_rate = _alone(_copied(weight_decay)), _copied(learning_rate)
+    preprocessing = _alone(_copied(preprocessing))
     arguments = {name: value for name, value in locals().items() if name not in _NOT_RECORDED}
 
     method = Method(
@@ -112,10 +115,12 @@ def sweep(
         dtype=dtype,
     )
     method, shape = read_network(method, Shape(hidden, activation, steepness))
-    ordered = is_in_time_order(cv)
-    data = prepare(X, y, task=task, groups=groups, sample_weight=sample_weight, ordered=ordered)
     # The final models are fitted on first use, by when the caller may have changed X or y.
-    data = replace(data, x=data.x.copy(), y=data.y.copy())
+    tables = {"X": X, "y": y, "groups": groups, "sample_weight": sample_weight}
+    tables = {name: copy(each) for name, each in tables.items()}
+    data = prepare(
+        **tables, task=task, ordered=implied_order(cv), keep_gross_errors=keep_gross_errors
+    )
 
     is_default = method.is_mlp and not shape.is_given
     if is_default:
@@ -134,23 +139,32 @@ def sweep(
     plan = Plan(
         grid=recipe.grid,
         seeds=starts,
-        cv=max(2, min(recipe.folds, data.independent_rows)) if cv is None else cv,
+        cv=cv,
+        folds=recipe.folds,
         race=recipe.race if race is None else race,
         rule=recipe.rule.limited_to(members),
         members=members,
         is_default=is_default,
     )
     engine = open_engine(dtype, device, chunk_size, executor, store)
-    study = open_study(data, method, plan.grid, engine, ordered)
-    folds = make_folds(data, plan.cv, seed)
-    fits = len(plan.grid) * len(starts) * len(folds) * (1 + nested * len(folds))
+    folds = make_folds(data, cv, seed, recipe.folds)
+    data = replace(data, notices=(*data.notices, *fold_notices(data, cv, folds)))
+    study = open_study(data, method, plan.grid, engine)
+    fits = len(plan.grid) * len(starts) * len(folds) * len(studies_by_target(study, plan))
+    fits *= 1 + nested * len(folds)
     refuse_too_many(fits)
 
     with progress_bar(fits, progress) as bar:
         found = (nested_search if nested else search)(study, plan, folds, bar.update)
-    finalists = found.finalists.for_later(Call(arguments, folds))
+    finalists = found.finalists.for_later(Call(arguments, tables))
     return collect(study, plan, folds, replace(found, finalists=finalists))
 
 
 def _copied(values: Any) -> Any:
     return list(values) if isinstance(values, list | Iterator) else values
+
+
+def _alone(values: Any) -> Any:
+    """A config or a command gives every value as a list, and its ["auto"] means "auto"."""
+    listed = values if isinstance(values, list) else [values]
+    return "auto" if len(listed) == 1 and is_auto(listed[0]) else values

@@ -27,11 +27,10 @@ def run_table(found: Search, seeds: Sequence[int]) -> pd.DataFrame:
 
 def ties_with_best(found: Search) -> list[Trial]:
     """Return the configurations whose gap to the best has a paired 95 % interval that holds 0."""
-    held_out, best = found.held_out, found.best
+    held_out, best, best_losses = found.held_out, found.best, found.best.losses
 
     def ties(trial: Trial) -> bool:
-        size, spread = held_out.log_ratio(trial.losses, best.losses)
-        return size <= held_out.t_quantile * spread
+        return held_out.log_ratio(trial.losses, best_losses).low <= 0
 
     return [t for t in found.trials if t is best or (t.is_complete and not t.failures and ties(t))]
 
@@ -64,14 +63,16 @@ def summary_table(study: Study, found: Search, tied: list[Trial], smallest: Tria
 
 
 def _averages(held_out: HeldOut, fits: list[tuple[int, dict[str, Any]]]) -> dict[str, float]:
-    """Average the figures of (fold, fit) pairs, with the criterion's standard error by fold."""
+    """Pool the figures of (fold, fit) pairs, with the criterion's standard error by fold."""
     criterion = held_out.criterion
     if not (fits := [(fold, fit) for fold, fit in fits if criterion in fit]):
         return {criterion: np.nan}
     folds = [fold for fold, _ in fits]
     names = [name for name in fits[0][1] if name not in ("status", "steps")]
     values = np.array([[fit[name] for name in names] for _, fit in fits])
-    means = dict(zip(names, held_out.average(values, folds).tolist(), strict=True))
+    means = dict(zip(names, held_out.pooled(values, folds).tolist(), strict=True))
+    if (name := "effective_parameters") in means:  # which is no error, to be pooled as one
+        means[name] = float(values[:, names.index(name)].mean())
     _, fold_of, counts = np.unique(folds, return_inverse=True, return_counts=True)
     of_folds = np.bincount(fold_of, values[:, names.index(criterion)]) / counts
     spread = of_folds.std(ddof=1) / np.sqrt(len(counts)) if len(counts) > 1 else np.nan
@@ -96,7 +97,10 @@ def prediction_table(found: Search) -> pd.DataFrame:
     if target.classes is not None:
         probabilities = zip(target.classes, softmax(handed_over).T, strict=True)
         columns |= {f"probability_{label}": values for label, values in probabilities}
-    table = pd.DataFrame(columns, index=held_out.data.index[held_out.positions])
+    identifier, labels = held_out.data.identifier, held_out.data.index[held_out.positions]
+    if identifier is not None and identifier.name not in columns:
+        columns = {str(identifier.name): identifier.array[held_out.positions]} | columns
+    table = pd.DataFrame(columns, index=labels)
     return table.iloc[np.argsort(held_out.positions, kind="stable")]
 
 

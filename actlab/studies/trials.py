@@ -55,6 +55,19 @@ class Trial:
         self._losses[span] += losses.sum(axis=0)
         self._counts[span] += len(scores)
 
+    @classmethod
+    def joined(cls, parts: Sequence["Trial"], held_out: HeldOut) -> "Trial":
+        """Combine a configuration's trials on each target alone, which made the same fits."""
+        whole = cls(parts[0].cell, held_out, raced_out=parts[0].raced_out)
+        whole._counts = np.min([part._counts for part in parts], axis=0)
+        shares = [whole._counts / np.maximum(part._counts, 1) for part in parts]
+        pairs = list(zip(parts, shares, strict=True))
+        whole._scores = np.hstack([part._scores * share[:, None] for part, share in pairs])
+        whole._losses = held_out.joint_losses([part._losses * share for part, share in pairs])
+        for key in parts[0].fits:
+            whole.fits[key] = _joined_fit([part.fits[key] for part in parts], held_out)
+        return whole
+
     @property
     def scores(self) -> np.ndarray:
         """The out-of-fold scores of the committee of all seeds."""
@@ -82,14 +95,27 @@ class Trial:
 
     @property
     def error(self) -> float:
-        """The mean criterion of the fits that did not diverge."""
+        """The criterion over the held-out rows of all fits that did not diverge."""
         errors, folds = self.errors, np.array([fold for _, fold in sorted(self.fits)])
         sound = ~np.isnan(errors)
         return (
-            float(self.held_out.average(errors[sound], folds[sound].tolist()))
+            float(self.held_out.pooled(errors[sound], folds[sound].tolist()))
             if sound.any()
             else np.inf
         )
+
+
+def _joined_fit(fits: Sequence[dict[str, Any]], held_out: HeldOut) -> dict[str, Any]:
+    worst = min(fits, key=lambda fit: ("rmse" in fit, fit["status"] == Status.converged.name))
+    joined = {
+        "status": worst["status"],
+        "steps": max(fit["steps"] for fit in fits),
+        "effective_parameters": sum(fit["effective_parameters"] for fit in fits),
+    }
+    if "rmse" not in worst:
+        return joined
+    squares = np.array([[fit["rmse"] ** 2 for fit in fits]])
+    return joined | {name: each.item() for name, each in held_out.by_target(squares).items()}
 
 
 def train(

@@ -63,6 +63,16 @@ def test_dead_channels_keep_the_axis_even(dead, value):
     assert_allclose(transform("savgol:9:2:1", with_others(table))[:, :-4], expected, atol=1e-9)
 
 
+@pytest.mark.parametrize("at", [0, 20, 40])
+def test_an_array_is_split_by_its_values(at):
+    spec, pure = "snv+savgol:7:2:1+centre+pca:4", X.assign(**{"920": 0.0}).to_numpy()
+    mixed = np.insert(pure, at, TEMPERATURE, axis=1)
+    expected = np.c_[transform(spec, pure), zscore(TEMPERATURE)]
+    assert_allclose(transform(spec, mixed), expected, atol=1e-8)
+    schema = prepare(mixed, Y).schema
+    assert schema.from_dict(schema.to_dict()).strays == (f"x{at}",)
+
+
 def test_a_dead_channel_at_an_end_is_simply_left_out():
     expected = transform("savgol", X.iloc[:, 1:])
     assert_array_equal(transform("savgol", X.assign(**{"900": 0.0})), expected)

@@ -32,8 +32,9 @@ def test_no_split_separates_a_group(seed, classes):
     groups = rng.integers(15, size=90)
     data = dataset(90, rng.choice(list("abc"), 90) if classes else None, groups=groups)
     folds = make_folds(data, 4, seed)
-    inner = [holdout(data, folds[0].train, 0.2, seed, ordered) for ordered in (False, True)]
-    for train, test in (*folds, *inner, *make_folds(data, "time:2")):
+    series = dataset(90, groups=groups, ordered=True)
+    inner = [holdout(each, folds[0].train, 0.2, seed) for each in (data, series)]
+    for train, test in (*folds, *inner, *make_folds(series, "time:2"), *make_folds(series, 3)):
         assert train.size
         assert test.size
         assert not set(groups[train]) & set(groups[test])
@@ -98,5 +99,5 @@ def test_holdout_takes_its_fraction_and_leaves_rare_classes_in_training():
     data = dataset(31, ["a"] * 20 + ["b"] * 10 + ["c"])
     assert "Only one row has class 'c'" in " ".join(data.notices)
     assert_array_equal(data.y[holdout(data, data.rows, 0.3, 0).test].sum(axis=0), [6, 3, 0])
-    assert_array_equal(holdout(data, np.arange(10, 20), 0.2, 0, ordered=True).test, [18, 19])
+    assert_array_equal(holdout(dataset(ordered=True), np.arange(10, 20), 0.2, 0).test, [18, 19])
     assert len(holdout(data, np.arange(3), 0.01, 0).test) == 1

@@ -7,7 +7,12 @@ from actlab.studies.selection import Rule
 
 
 def trials(*errors):
-    return [SimpleNamespace(errors=list(each), fits=each, failures=0) for each in errors]
+    return [
+        SimpleNamespace(
+            errors=list(each), error=np.sqrt(np.mean(np.square(each))), fits=each, failures=0
+        )
+        for each in errors
+    ]
 
 
 def test_an_easy_fold_does_not_outweigh_the_mean():

@@ -7,12 +7,11 @@ import actlab
 from actlab.data import prepare
 from actlab.studies.recipe import default_recipe
 
-from .samples import FRESH, FRESH_Y, X, Y, curved, noise
+from .samples import FRESH, FRESH_Y, X, Y, noise
 
 
 def test_a_curve_gets_a_committee_near_the_noise_floor():
-    bounded = X.clip(-2.5, 2.5)  # one far-out row can widen the verdict's interval to a tie
-    result = actlab.sweep(bounded, curved(bounded))
+    result = actlab.sweep(X, Y)
     assert result.verdict.winner == "network"
     assert result.model is result.network_model
     assert result.model.info["members"] >= 16

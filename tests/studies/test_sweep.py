@@ -37,7 +37,7 @@ def test_the_tables_agree_with_each_other():
     runs, summary = result().runs, result().summary
     assert len(runs) == 12 * 2 * 4
     assert set(runs["status"]) == {"converged"}
-    means = runs.groupby(CELL)["rmse"].mean().sort_values()
+    means = (runs.set_index(CELL)["rmse"] ** 2).groupby(CELL).mean().sort_values() ** 0.5
     assert tuple(result().best[name] for name in CELL) == means.index[0]
     assert_allclose(summary.query("model == 'network'")["rmse"], means)
     assert summary["rmse"].is_monotonic_increasing

@@ -1,7 +1,8 @@
 """Held-out scores for a fitted model, by cross-validating its configuration.
 
 Linearising at the trained weights misses what a family decided before training them, such as
-which rows became centres.
+which rows became centres. Nor can it leave out more than a row at a time, as replicates and
+series need.
 """
 
 from collections.abc import Sequence
@@ -14,7 +15,6 @@ from actlab.studies.committee import Member
 from actlab.studies.scoring import HeldOut
 from actlab.studies.trials import Trial, train
 
-_FOLDS = 5
 _MOST_SEEDS = 3
 _ENOUGH_ROWS = 4000  # a long table needs only some of its folds
 
@@ -26,7 +26,7 @@ def cross_validated_scores(
     cell, data = members[0].cell, bench.study.data
     if data.independent_rows < 2:
         return np.arange(0), data.y[:0]
-    folds = make_folds(data, min(_FOLDS, data.independent_rows), 0)
+    folds = make_folds(data, None)
     folds = folds[: -(-_ENOUGH_ROWS // len(folds[0].test))]
     trial = Trial(cell, HeldOut(data, folds))
     seeds = range(min(len(members), _MOST_SEEDS))

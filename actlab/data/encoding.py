@@ -1,0 +1,164 @@
+"""The user's table as numbers, less the cells that cannot be measurements."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from actlab.data import cells
+from actlab.data.columns import column_names
+from actlab.data.dependence import sample_labels
+from actlab.data.gross import GrossCells, find_gross_cells
+from actlab.data.phrases import counted
+from actlab.data.rows import RowNames, describe_gross_cells
+from actlab.data.schema import Schema, Target
+from actlab.data.screening import holds_dates, is_identifier_name, screen_inputs
+from actlab.data.targets import infer_target
+
+_FEW_ROWS = 0.05  # with gross errors in more of the rows, a model has to learn to do without them
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """The user's X and y, row for row.
+
+    Attributes:
+        named: Whether the user named the inputs' columns.
+        copied_targets: The inputs that are the target itself.
+        is_vector: Whether y had one dimension.
+    """
+
+    inputs: pd.DataFrame
+    outputs: pd.DataFrame
+    labels: pd.Index
+    named: bool
+    copied_targets: list[str]
+    is_vector: bool
+    task: str | None
+
+
+@dataclass(frozen=True, eq=False)
+class Encoded:
+    """Some rows of a table as numbers.
+
+    Attributes:
+        rows: Their positions in the table.
+        identifiers, dates: Columns that are no inputs, but say which rows belong together.
+        sound: False for a row that a gross error spoils for fitting and judging.
+    """
+
+    x: np.ndarray
+    y: np.ndarray
+    schema: Schema
+    target: Target
+    rows: np.ndarray
+    names: RowNames
+    identifiers: dict[str, pd.Series]
+    dates: dict[str, pd.Series]
+    sound: np.ndarray
+    notices: tuple[str, ...]
+
+    @classmethod
+    def of(cls, table: Table, rows: np.ndarray) -> Self:
+        """Decide what each column is, from these rows."""
+        inputs, outputs = table.inputs, table.outputs
+        if len(rows) < len(inputs):
+            inputs, outputs = inputs.iloc[rows], outputs.iloc[rows]
+        target, y, on_target = Target("regression", ()), np.empty((len(rows), 0)), []
+        if names := column_names(outputs):
+            target, y, on_target = infer_target(outputs, names, table.is_vector, table.task)
+        schema, x, on_inputs = screen_inputs(inputs, table.named, table.copied_targets)
+        if names and (labels := sample_labels(inputs, schema, x, y)):
+            schema, x, on_inputs = screen_inputs(inputs, table.named, table.copied_targets, labels)
+
+        identifiers, dates = {}, {}
+        for name, column in _spare_columns(inputs, {*schema.names, *table.copied_targets}).items():
+            is_text = not cells.is_numeric(column.dtype)
+            if is_text and holds_dates(column):
+                dates[name] = column
+            elif (is_text or is_identifier_name(name)) and column.nunique() > 1:
+                identifiers[name] = column
+        return cls(
+            x,
+            y,
+            schema,
+            target,
+            rows,
+            RowNames.of(table.labels[rows], identifiers),
+            identifiers,
+            dates,
+            np.ones(len(rows), bool),
+            (*on_target, *on_inputs),
+        )
+
+    @cached_property
+    def gross_cells(self) -> GrossCells:
+        """Those of the inputs, followed by those of numeric targets."""
+        outputs = self.y.shape[1] if self.target.classes is None else 0
+        numeric = np.append(self.schema.numeric, np.ones(outputs, bool))
+        return find_gross_cells(np.hstack([self.x, self.y[:, :outputs]]), numeric)
+
+
+def without_gross_targets(found: Encoded, table: Table) -> Encoded:
+    """Leave out the rows whose target is a gross error, and read the others afresh."""
+    width = found.x.shape[1]
+    where, codes = found.gross_cells.where[:, width:], found.gross_cells.codes[width:]
+    spoilt = where.any(axis=1)
+    if not spoilt.any():
+        return found
+    treatment = f"Left out {counted(np.count_nonzero(spoilt), 'row')} without a target"
+    notice = describe_gross_cells(found.y, where, found.target.names, found.names, treatment)
+    rest = Encoded.of(table, found.rows[~spoilt])
+    target = _with_codes(rest.target, codes) if rest.target.classes is None else rest.target
+    return replace(rest, target=target, notices=(*rest.notices, notice))
+
+
+def without_gross_inputs(found: Encoded) -> Encoded:
+    """Make gaps of the inputs' gross errors.
+
+    A mean in place of a measurement is an error too, and one that the user's next rows will not
+    have. So if such rows are few, they are predicted but have no say in the fit or in its error.
+    """
+    width = found.x.shape[1]
+    where, codes = found.gross_cells.where[:, :width], found.gross_cells.codes[:width]
+    spoilt = where.any(axis=1)
+    if not spoilt.any():
+        return found
+    count, sound, treatment = np.count_nonzero(spoilt), found.sound, "Treated as missing"
+    if found.y.shape[1] and count <= max(_FEW_ROWS * len(spoilt), 3):
+        sound = ~spoilt
+        treatment += f", which leaves {counted(count, 'row')} no say in the fit or in its error"
+    notice = describe_gross_cells(found.x, where, found.schema.names, found.names, treatment)
+    return replace(
+        found,
+        x=np.where(where, np.nan, found.x),
+        schema=_with_codes(found.schema, codes),
+        sound=sound,
+        notices=(*found.notices, notice),
+    )
+
+
+def _with_codes(columns: Any, codes: tuple[tuple[float, ...], ...]) -> Any:
+    """A schema or a target that also knows these codes for "missing"."""
+    known = columns.missing or ((),) * len(codes)
+    both = tuple((*old, *new) for old, new in zip(known, codes, strict=True))
+    return replace(columns, missing=both) if any(codes) else columns
+
+
+def _spare_columns(inputs: pd.DataFrame, used: set[str]) -> dict[str, pd.Series]:
+    """The columns that are not `used`, and those that the index holds."""
+    names = column_names(inputs)
+    columns = {name: inputs.iloc[:, at] for at, name in enumerate(names) if name not in used}
+    return index_columns(inputs.index) | columns
+
+
+def index_columns(index: pd.Index) -> dict[str, pd.Series]:
+    """The levels of an index that are more than a count of the rows."""
+    levels = [index.get_level_values(level) for level in range(index.nlevels)]
+    return {
+        str(labels.name or "index"): pd.Series(labels)
+        for labels in levels
+        if not (cells.is_numeric(labels.dtype) and (labels.name is None or labels.is_unique))
+    }
