@@ -9,6 +9,8 @@ import numpy as np
 from jax import Array
 from jaxtyping import Float
 
+from actlab.snapshots import Snapshot
+
 
 @dataclass(frozen=True, eq=False)
 class Measurements:
@@ -43,6 +45,16 @@ class Measurements:
         x = self.x if self.shares_x else self.x[curves]
         own = {name: getattr(self, name)[curves] for name in ("y", "weight", "labels")}
         return replace(self, x=x, **own)
+
+
+@dataclass(frozen=True)
+class FrozenFunction:
+    """A function f(x, p) as it was when it was fitted, whatever becomes of its variables."""
+
+    snapshot: Snapshot
+
+    def __call__(self, x: Any, p: Any) -> Any:
+        return self.snapshot.code(x, p)
 
 
 @dataclass(frozen=True)

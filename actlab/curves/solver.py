@@ -11,9 +11,10 @@ import numpy as np
 from jax import Array, lax
 from jax.experimental.xla_metadata import set_xla_metadata
 
-from actlab.curves.contract import Curve, Measurements
+from actlab.curves.contract import Curve, FrozenFunction, Measurements
 from actlab.engine import Engine, Job, Run
 from actlab.engine.compilation import precision
+from actlab.snapshots import Snapshot
 from actlab.training import Problem, minimise
 from actlab.training.qr import QR
 from actlab.training.trust_region import PreciseLeastSquares, ScaledLevenbergMarquardt
@@ -93,19 +94,17 @@ class Solver:
     @staticmethod
     def of(curve: Curve, data: Measurements, fits: int, max_steps: int, engine: Engine) -> "Solver":
         """Check the function, and choose how to compile it for about so many fits."""
-        traced = _trace(curve, data)
-        text = str(traced)
+        curve, text = _frozen(curve, data)
         one_kernel = (
             engine.devices[0].platform == "cpu"
             and fits >= _KERNEL_FITS
             and data.y.shape[1] * (len(curve.parameters) + 1) <= _KERNEL_CELLS
             and set(re.findall(r" = (\w+)", text)) <= set(_KERNEL_OPERATIONS.split())
         )
-        # The trace is part of the identity, since f may read a variable that has changed since.
-        constants = tuple(np.asarray(each).tobytes() for each in traced.consts)
-        identity = id(curve.function), text, constants
         trainer = ScaledLevenbergMarquardt(max_steps=max_steps)
-        return Solver(_FitBlock(curve, identity, trainer, one_kernel), engine)
+        return Solver(
+            _FitBlock(curve, (curve.function, curve.positive), trainer, one_kernel), engine
+        )
 
     def __call__(self, data: Measurements, starts: np.ndarray, is_free: np.ndarray) -> Minimum:
         """Fit each curve from its `(curves, starts, parameters)` θ, and return its best end."""
@@ -163,6 +162,23 @@ class Solver:
 
 def _joined(parts: list[Minimum]) -> Minimum:
     return jax.tree.map(lambda *values: np.concatenate(values), *parts)
+
+
+def _frozen(curve: Curve, data: Measurements) -> tuple[Curve, str]:
+    """Return the curve with a copy of its function, which equals any that computes the same.
+
+    Limits, bands and plots trace the function again later, when its variables may have changed.
+    The text of its operations is returned too.
+    """
+    texts = []
+
+    def trace(function: Any) -> str:
+        traced = _trace(replace(curve, function=function), data)
+        texts.append(str(traced))
+        return texts[-1] + "".join(np.asarray(each).tobytes().hex() for each in traced.consts)
+
+    snapshot = Snapshot.of(curve.function, trace, is_complete=False)  # it hides custom slopes
+    return replace(curve, function=FrozenFunction(snapshot)), texts[-1]
 
 
 def _reads_past_the_end(curve: Curve, x: np.ndarray) -> bool:

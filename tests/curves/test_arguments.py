@@ -1,5 +1,7 @@
-"""Labelled and timed arguments of curve fits."""
+"""Labelled and timed arguments of curve fits, and functions that change."""
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from actlab.curves import fit_curve, fit_pka
+from actlab.color import color_constancy
+from actlab.curves import activation_curve, fit_curve, fit_pka
 from actlab.data.times import read_times
 
 PH = np.arange(3, 7.1, 0.5)
@@ -61,6 +64,46 @@ def test_times_are_seconds_in_fitting_and_predicting():
 def test_any_elapsed_time_is_read_back(seconds):
     text = pd.Series([f"{s // 3600}:{s // 60 % 60:02}:{s % 60:02}" for s in seconds])
     assert read_times(text, "x").dt.total_seconds().tolist() == seconds
+
+
+POWER = 1.0
+
+
+def power_law(x, p):
+    return p[0] * x**POWER
+
+
+def squashed(x):
+    return jnp.tanh(POWER * x)
+
+
+class PowerLaw:
+    power = 1.0
+
+    def __call__(self, x, p):
+        return p[0] * x**self.power
+
+
+@pytest.mark.parametrize("f", [power_law, jax.jit(power_law), PowerLaw()])
+def test_a_fit_keeps_its_function_as_it_was(f, monkeypatch):
+    fits = {}
+    for power in (1.0, 2.0):
+        monkeypatch.setitem(globals(), "POWER", power)
+        monkeypatch.setattr(PowerLaw, "power", power)
+        fits[power] = fit_curve(f, PH, np.stack([3 * PH**power] * 2), [1])
+    for power, fit in fits.items():
+        assert_allclose(fit.params, 3)
+        assert_allclose(fit[0].predict([10, 20]), 3 * np.array([10, 20]) ** power)
+
+
+def test_a_changed_activation_is_another_curve_and_another_colour(monkeypatch):
+    image = np.random.default_rng(0).uniform(size=(8, 8))
+    for power in (1.0, 2.0):
+        monkeypatch.setitem(globals(), "POWER", power)
+        fit = fit_curve(activation_curve(squashed), PH, np.tanh(PH - 5))
+        assert_allclose(abs(fit.params[0]), 1 / power, rtol=1e-6)
+        expected = color_constancy(image, activation="tanh", steepness=power)
+        assert_allclose(color_constancy(image, activation=squashed), expected, atol=1e-4)
 
 
 def test_dates_whose_order_of_day_and_month_matters_are_refused():
