@@ -24,7 +24,7 @@ def read_measurements(
 
     Constant columns are kept, so that a reconstruction has the shape of the table.
     """
-    table, named = as_table(X, "X")
+    table, _ = as_table(X, "X")
     data = prepare(
         X,
         groups=groups,
@@ -37,8 +37,14 @@ def read_measurements(
     columns = dict(zip(column_names(table), (values for _, values in table.items()), strict=True))
     names = tuple(name for name in data.schema.given if name in used or _is_constant(columns[name]))
     codes = dict(zip(data.schema.names, data.schema.missing, strict=False))
-    missing = tuple(codes.get(name, ()) for name in names) if codes else ()
-    schema = Schema(names, (None,) * len(names), data.schema.given, named, missing)
+    units = dict(zip(data.schema.names, data.schema.units, strict=False))
+    schema = replace(
+        data.schema,
+        names=names,
+        levels=(None,) * len(names),
+        missing=tuple(codes.get(name, ()) for name in names) if codes else (),
+        units=tuple(units.get(name, "") for name in names),
+    )
 
     cleaned = dict(zip(data.schema.names, data.x.T, strict=True))
     x = np.column_stack(

@@ -44,7 +44,9 @@ class NNPLSModel(Model):
 
     def predict(self, X: Any) -> np.ndarray:
         """The prediction for each row, as a sum over the components."""
-        y = self.projections.y_mean + self.relate(self.transform(X)) @ self.projections.c
+        x = self._encode(X)
+        y = self.projections.y_mean + self.relate(self._scores(x)) @ self.projections.c
+        y = np.where(self.schema.is_empty(x)[:, None], np.nan, y)
         return self._shaped_like_y(self.stages[_UNITS_OF_Y](y))
 
     def relate(self, scores: np.ndarray) -> np.ndarray:

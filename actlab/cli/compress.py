@@ -42,7 +42,7 @@ def compress(
     from actlab.data.phrases import written
     from actlab.data.tables import read_with_text
 
-    table = read_file(data, reading)
+    table = read_file(data, reading).dropna(how="all")
     names = [str(ignore)] if ignore in table.columns else values.words(ignore) or []
     table = table.drop(columns=select_columns(table, names, "--ignore"))
     result = compress_spectra(table, units, wavelet=wavelet)
@@ -52,7 +52,8 @@ def compress(
         typer.echo("Add --out DIR to save the triples and the report.")
         return
 
-    labels = read_with_text(data, result.names, **reading)[1].reset_index(drop=True)
+    labels = read_with_text(data, result.names, **reading)[1].loc[table.index]
+    labels = labels.reset_index(drop=True)
     try:
         out.mkdir(parents=True, exist_ok=True)
     except OSError as error:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from actlab.data import cells
 from actlab.data.columns import column_names
+from actlab.data.dataset import MIN_ROWS
 from actlab.data.dependence import sample_labels
 from actlab.data.gross import GrossCells, find_gross_cells
 from actlab.data.phrases import counted
@@ -137,6 +138,30 @@ def without_gross_inputs(found: Encoded) -> Encoded:
         schema=_with_codes(found.schema, codes),
         sound=sound,
         notices=(*found.notices, notice),
+    )
+
+
+def without_empty_rows(found: Encoded) -> Encoded:
+    """Leave out the rows that have no input at all, as they get no prediction either."""
+    kept = ~found.schema.is_empty(found.x)
+    if kept.all():
+        return found
+    if (count := np.count_nonzero(kept)) < MIN_ROWS:
+        raise ValueError(f"X has {counted(count, 'row')} with an input, but {MIN_ROWS} are needed.")
+    identifiers, dates = (
+        {name: column.loc[kept] for name, column in each.items()}
+        for each in (found.identifiers, found.dates)
+    )
+    return replace(
+        found,
+        x=found.x[kept],
+        y=found.y[kept],
+        rows=found.rows[kept],
+        names=RowNames.of(found.names.labels[kept], identifiers),
+        identifiers=identifiers,
+        dates=dates,
+        sound=found.sound[kept],
+        notices=(*found.notices, f"Dropped {counted(len(kept) - count, 'row')} without any input."),
     )
 
 

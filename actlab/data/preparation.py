@@ -10,7 +10,13 @@ from actlab.data import cells
 from actlab.data.columns import as_table, column_names, locate_columns, refuse_duplicates
 from actlab.data.dataset import MIN_ROWS, Dataset
 from actlab.data.dependence import find_dependence
-from actlab.data.encoding import Encoded, Table, without_gross_inputs, without_gross_targets
+from actlab.data.encoding import (
+    Encoded,
+    Table,
+    without_empty_rows,
+    without_gross_inputs,
+    without_gross_targets,
+)
 from actlab.data.pairing import check_pairing
 from actlab.data.phrases import counted, listed
 from actlab.data.schema import Schema
@@ -48,8 +54,7 @@ def prepare(
     outputs, outputs_named = _read_outputs(X, inputs, y)
     inputs, labels = _take_column(X, inputs, groups, "groups")
     inputs, given_weights = _take_column(X, inputs, sample_weight, "sample_weight")
-    weights = None if given_weights is None else read_weights(given_weights)
-    rows, on_rows = _usable_rows(inputs, outputs, task, weights)
+    rows, weights, on_rows = _usable_rows(inputs, outputs, task, given_weights)
     table = Table(
         inputs,
         outputs,
@@ -64,6 +69,7 @@ def prepare(
     found = Encoded.of(table, rows)
     if not keep_gross_errors:
         found = without_gross_inputs(without_gross_targets(found, table))
+    found = without_empty_rows(found)
 
     found = replace(found, schema=replace(found.schema, strays=find_strays(found.x, found.schema)))
     rows, are_classes = found.rows, found.target.classes is not None
@@ -113,14 +119,18 @@ def _read_outputs(X: Any, inputs: pd.DataFrame, y: Any) -> tuple[pd.DataFrame, b
 
 
 def _usable_rows(
-    inputs: pd.DataFrame, outputs: pd.DataFrame, task: str | None, weights: np.ndarray | None
-) -> tuple[np.ndarray, list[str]]:
-    """The positions of the rows with a target and some weight, and notices of the others."""
+    inputs: pd.DataFrame, outputs: pd.DataFrame, task: str | None, given_weights: pd.Series | None
+) -> tuple[np.ndarray, np.ndarray | None, list[str]]:
+    """The positions of the rows with a target and some weight, all weights, and notices."""
     if outputs.shape[1]:
         needed, known = "a target", has_target(outputs, task)
     else:
         needed, known = "a value", np.asarray(inputs.notna().any(axis=1))
-    usable = known if weights is None else known & (weights > 0)
+    usable, weights = known, None
+    if given_weights is not None and known.any():
+        weights = np.zeros(len(known))
+        weights[known] = read_weights(given_weights.loc[known])
+        usable = weights > 0
     if (count := int(usable.sum())) < MIN_ROWS:
         subject = "X and y have" if outputs.shape[1] else "X has"
         raise ValueError(
@@ -128,11 +138,15 @@ def _usable_rows(
             f"{'' if weights is None else ' and a weight'}, but at least {MIN_ROWS} are needed."
         )
     lacking = {f"without {needed}": ~known, "of zero weight": known & ~usable}
-    return np.flatnonzero(usable), [
-        f"Dropped {counted(int(rows.sum()), 'row')} {why}."
-        for why, rows in lacking.items()
-        if rows.any()
-    ]
+    return (
+        np.flatnonzero(usable),
+        weights,
+        [
+            f"Dropped {counted(int(rows.sum()), 'row')} {why}."
+            for why, rows in lacking.items()
+            if rows.any()
+        ],
+    )
 
 
 def _check_alignment(

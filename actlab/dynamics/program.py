@@ -86,7 +86,8 @@ class Train:
             penalty = (own.weight_decay + own.shrinkage * last.variance) / last.mse
             scaled = replace(objective, unit=jnp.sqrt(last.mse))
             fit = minimise(
-                self.trainer, Problem(scaled, last.theta, priors, penalty, seed=own.seed)
+                self.trainer,
+                Problem(scaled, last.theta, priors, penalty, seed=own.seed, unravel=unravel),
             )
             steps, passes = last.steps + fit.steps, last.passes + 1
             return measured(fit.theta, fit.status, steps, last.variance, passes)

@@ -93,7 +93,7 @@ def _schema(values: Any, role: str) -> Schema:
     table, named = as_table(values, role)
     names = column_names(table)
     refuse_duplicates(names, role)
-    return Schema(names, (None,) * len(names), named=named)
+    return Schema(names, (None,) * len(names), named=named).with_notation_of(table)
 
 
 def read_record(

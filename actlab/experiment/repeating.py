@@ -19,7 +19,7 @@ from actlab.experiment.schema import SweepGrid, SweepModel, SweepTraining
 from actlab.experiment.sources import Config
 from actlab.experiment.values import CUSTOM
 from actlab.models.file import write_atomically
-from actlab.networks.flax_source import name_of
+from actlab.snapshots import name_of
 from actlab.studies import SweepResult
 from actlab.studies.finalists import Call
 from actlab.studies.grid import as_list, is_grid

@@ -31,7 +31,7 @@ class Check(NamedTuple):
 
 
 def check(model: Model, rows: Any, role: str) -> Check:
-    """Predict those of `rows`, which is `(X, y)`, that have a target."""
+    """Predict those of `rows`, which is `(X, y)`, that have a target and an input."""
     if not isinstance(rows, tuple | list) or len(rows) != 2:
         raise ValueError(f"{role} must be a pair (X, y), not a {type(rows).__name__}.")
     X, y = rows
@@ -43,7 +43,8 @@ def check(model: Model, rows: Any, role: str) -> Check:
     else:
         columns = [f"measured_{name}" for name in names] if len(names) > 1 else ["measured"]
         table = table.assign(**dict(zip(columns, measured.T, strict=True)))
-    return Check(table.loc[~np.isnan(measured).any(axis=1)], figures)
+    is_empty = model.schema.is_empty(model.schema.encode(X))
+    return Check(table.loc[~np.isnan(measured).any(axis=1) & ~is_empty], figures)
 
 
 def bands(model: Model) -> list[Band | None]:

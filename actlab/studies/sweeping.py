@@ -11,6 +11,7 @@ from actlab.activations import ActivationLike
 from actlab.data import fold_notices, implied_order, make_folds, prepare
 from actlab.engine import DeviceLike
 from actlab.networks import Learn
+from actlab.snapshots import copied
 from actlab.studies.arguments import Shape, open_study, read_network, seed_list
 from actlab.studies.checks import whole_number
 from actlab.studies.engines import open_engine
@@ -96,10 +97,12 @@ def sweep(
         4
     """
     # Copies, since an iterator can be read only once and a list may change afterwards.
-    hidden, activation, steepness, seeds = map(_copied, (hidden, activation, steepness, seeds))
-    weight_decay, learning_rate = _alone(_copied(weight_decay)), _copied(learning_rate)
-    preprocessing = _alone(_copied(preprocessing))
+    hidden, activation, steepness, seeds = map(_listed, (hidden, activation, steepness, seeds))
+    weight_decay, learning_rate = _alone(_listed(weight_decay)), _listed(learning_rate)
+    preprocessing = _alone(_listed(preprocessing))
     arguments = {name: value for name, value in locals().items() if name not in _NOT_RECORDED}
+
+    arguments |= _as_they_are_now(arguments)
 
     method = Method(
         network=network,
@@ -160,7 +163,7 @@ def sweep(
     return collect(study, plan, folds, replace(found, finalists=finalists))
 
 
-def _copied(values: Any) -> Any:
+def _listed(values: Any) -> Any:
     return list(values) if isinstance(values, list | Iterator) else values
 
 
@@ -168,3 +171,9 @@ def _alone(values: Any) -> Any:
     """A config or a command gives every value as a list, and its ["auto"] means "auto"."""
     listed = values if isinstance(values, list) else [values]
     return "auto" if len(listed) == 1 and is_auto(listed[0]) else values
+
+
+def _as_they_are_now(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Copy any code of the user's, which may have changed by the time the sweep is saved."""
+    names = ("activation", "output_activation", "network", "trainer")
+    return {name: copied(arguments[name]) for name in names}

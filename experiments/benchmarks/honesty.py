@@ -4,9 +4,9 @@ python -m experiments.benchmarks.honesty --seed 2
 """
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
-from itertools import cycle, islice, product
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -152,32 +152,35 @@ def left_alone(rng: Random, rows: int, inputs: int, truth: str, layout: str) -> 
     return {"left alone": is_whole and data.groups is None and not data.is_series}
 
 
+class Line(NamedTuple):
+    """How a table is made and judged, the values that tables take in turn, and how many to make."""
+
+    measure: Callable[..., dict]
+    axes: tuple[Iterable, ...]
+    tables: int = 100
+
+
 BOTH = (False, True)
+RELATED = list(TRUTHS)[1:]
 LAYOUTS = ("sorted by an input", "sorted by the target", "gridded", "lognormal")
-# Each line is a function, the shapes that it takes in turn, and how many tables it gets.
 LINES = {
-    "linear": (partial(account, independent), product((50, 100, 150, 300), (3, 8), LINEAR), 200),
-    "nonlinear": (partial(account, independent), product((150, 300), (3, 8), NONLINEAR), 40),
-    "replicates": (partial(account, replicated), product((40, 60), (3, 8), LINEAR, BOTH), 100),
-    "drift": (partial(account, drifting), product((120, 300), (3, 8), BOTH), 100),
-    "series": (
-        partial(account, stationary),
-        product((200, 400), (3, 8), list(LINEAR)[1:], BOTH),
-        100,
-    ),
-    "gross": (with_gross_cells, product((120, 200), (3,), list(TRUTHS)[1:]), 100),
-    "nonlinear-replicates": (
-        partial(account, replicated),
-        product((100, 150), (3,), NONLINEAR, BOTH),
-        100,
-    ),
-    "nonlinear-series": (
-        partial(account, stationary),
-        product((400, 600), (3,), NONLINEAR, BOTH),
-        100,
-    ),
-    "look-alikes": (left_alone, product((50, 150, 1000), (2, 3, 8), TRUTHS, LAYOUTS), 1000),
+    "linear": Line(partial(account, independent), ((50, 100, 150, 300), (3, 8), LINEAR), 200),
+    "nonlinear": Line(partial(account, independent), ((150, 300), (3, 8), NONLINEAR), 40),
+    "replicates": Line(partial(account, replicated), ((40, 60), (3, 8), LINEAR, BOTH)),
+    "drift": Line(partial(account, drifting), ((120, 300), (3, 8), BOTH)),
+    "series": Line(partial(account, stationary), ((200, 400), (3, 8), RELATED[:2], BOTH)),
+    "gross": Line(with_gross_cells, ((120, 200), (3,), RELATED)),
+    "nonlinear-replicates": Line(partial(account, replicated), ((60, 120), (3,), NONLINEAR, BOTH)),
+    "nonlinear-series": Line(partial(account, stationary), ((300, 500), (3,), NONLINEAR, BOTH)),
+    "look-alikes": Line(left_alone, ((50, 150, 1000), (2, 3, 8), TRUTHS, LAYOUTS), 1000),
 }
+
+
+def measure(name: str, seed: int, number: int) -> dict:
+    """Make and judge one table of a line."""
+    shapes = list(product(*LINES[name].axes))
+    rng = np.random.default_rng([seed, list(LINES).index(name), number])
+    return LINES[name].measure(rng, *shapes[number % len(shapes)])
 
 
 def main() -> None:
@@ -185,19 +188,13 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=LINES, default=list(LINES))
     parser.add_argument("--tables", type=int, help="for each line, in place of its usual number")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--each", action="store_true", help="also print every table's figures")
     options = parser.parse_args()
 
     for name in options.only:
-        measure, shapes, count = LINES[name]
-        rng = np.random.default_rng([options.seed, list(LINES).index(name)])
-        records = []
-        for shape in islice(cycle(shapes), options.tables or count):
-            records.append(measure(rng, *shape))
-            if options.each:
-                print(name, shape, *(f"{value:.3g}" for value in records[-1].values()), flush=True)
-        means = ", ".join(f"{key} {mean:.3f}" for key, mean in pd.DataFrame(records).mean().items())
-        print(f"{name}, {len(records)} tables: {means}", flush=True)
+        numbers = range(options.tables or LINES[name].tables)
+        means = pd.DataFrame(measure(name, options.seed, number) for number in numbers).mean()
+        figures = ", ".join(f"{key} {mean:.3f}" for key, mean in means.items())
+        print(f"{name}, {len(numbers):,} tables: {figures}", flush=True)
 
 
 if __name__ == "__main__":
