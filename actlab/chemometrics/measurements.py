@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from actlab.data import Dataset, Schema, prepare
+from actlab.data import Dataset, prepare
 from actlab.data.cells import is_numeric
 from actlab.data.columns import as_table, column_names
 from actlab.data.phrases import counted, listed

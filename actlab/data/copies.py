@@ -23,7 +23,8 @@ _EVIDENCE = 7.0  # minus the logarithm of the chance of such a gap among indepen
 
 _LEAST_REFERENCES = 10
 _REPLICATED = 0.9  # rounding alone leaves many values that occur once
-_ALIKE = 0.7
+_ALIKE = 0.7  # times the distance to the next value's scans
+_EXACT = 0.2  # rows that share more of their cells lie on a grid, with a factor that does nothing
 
 
 class _Gap(NamedTuple):
@@ -43,7 +44,7 @@ def find_copies(x: np.ndarray, y: np.ndarray, are_classes: bool) -> np.ndarray |
     if x.shape[1] > _MOST_COLUMNS:
         x = x @ rng.normal(size=(x.shape[1], _MOST_COLUMNS)) / np.sqrt(_MOST_COLUMNS * x.shape[1])
     else:
-        x = x / np.sqrt(x.shape[1])
+        x = _with_even_levels(x) / np.sqrt(x.shape[1])
     y = y if are_classes else y / np.sqrt(max(y.shape[1], 1))
     probes = np.sort(rng.choice(len(x), min(_PROBES, len(x)), replace=False))
     nearest = _nearest(x, probes)
@@ -76,9 +77,23 @@ def find_shared_references(x: np.ndarray, y: np.ndarray) -> np.ndarray | None:
         return None
     shuffled = np.random.default_rng(0).permutation(len(x))
     order = shuffled[np.argsort(codes[shuffled], kind="stable")]
-    steps, is_shared = np.linalg.norm(np.diff(x[order], axis=0), axis=1), np.diff(codes[order]) == 0
+    changes, is_shared = np.diff(x[order], axis=0), np.diff(codes[order]) == 0
+    if np.mean(changes[is_shared] == 0) > _EXACT:
+        return None
+    steps = np.linalg.norm(changes, axis=1)
     are_alike = np.median(steps[is_shared]) < _ALIKE * np.median(steps[~is_shared])
     return renumber(codes) if are_alike else None
+
+
+def _with_even_levels(x: np.ndarray) -> np.ndarray:
+    """Space a designed column's levels evenly, or doses of 0.01 and 0.1 beside 10 would clump."""
+    sample = np.sort(x[:: len(x) // 500 + 1], axis=0)
+    levels = 1 + np.count_nonzero(np.diff(sample, axis=0), axis=0)
+    evened = x.copy()
+    for at in np.flatnonzero((levels > 2) & (levels <= 2 * np.sqrt(len(sample)))):
+        ranks = np.unique(x[:, at], return_inverse=True)[1]
+        evened[:, at] = ranks / ranks.std()
+    return evened
 
 
 def _nearest(x: np.ndarray, probes: np.ndarray) -> np.ndarray:

@@ -90,7 +90,7 @@ def describe_folds(data: Dataset, cv: Any, folds: Sequence[Fold]) -> str:
         text = f"{count:,}, shuffled"
         if not asked and data.given_groups is None:
             text += ", because the rows show no dependence in time"
-    if data.groups is None:
+    if data.independent_rows == len(data.x):
         return f"Folds: {text}."
     return (
         f"Folds: {text}. Rows with {' or '.join(dependence.grouped_by)} stay together, which "
