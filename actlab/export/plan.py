@@ -24,9 +24,10 @@ from actlab.export.expressions import (
 from actlab.export.lowering import Member
 from actlab.export.script import Script
 from actlab.models import Model
+from actlab.models.by_target import separate_models
 from actlab.models.committee import output_labels, split_at_mean
 from actlab.models.intervals import conformal_rank, half_widths
-from actlab.models.wiring import without_branches
+from actlab.models.layers import branches
 from actlab.stages import (
     MSC,
     SNV,
@@ -136,9 +137,8 @@ def make_plan(model: Model) -> Plan:
     """Rewrite a model's stages as steps."""
     schema, script = model.schema, Script()
     given = schema.given or schema.names
-    before, after = split_at_mean(model.stages)
-    paths = list(without_branches(before))
-    first = paths[0][0]  # every path was fitted to the same rows, and so fills gaps alike
+    committees = [branches(each.stages) for each in separate_models(model).values() or [model]]
+    first = committees[0][0][0]  # every path was fitted to the same rows, and so fills gaps alike
     fill = first.fill if isinstance(first, Impute) else np.full(len(schema.names), np.nan)
     position = {name: at for at, name in enumerate(given)}
     ranges = model.domain.quantiles[0], model.domain.typical, model.domain.quantiles[-1]
@@ -149,7 +149,8 @@ def make_plan(model: Model) -> Plan:
 
     reading = reading_step(given, columns)
     x = reading.variable
-    mean = _committee([path[isinstance(first, Impute) :] for path in paths], x, script)
+    committees = [[path[isinstance(first, Impute) :] for path in paths] for paths in committees]
+    mean, after = _side_by_side(committees, x, script), split_at_mean(model.stages)[1]
     name, letter = ("outputs", "y") if model.classes is None else ("probabilities", "p")
     steps = finished_steps(script, Member(script).run(after, mean), name, letter)
 
@@ -219,25 +220,39 @@ def finished_steps(script: Script, result: Expression, name: str, letter: str) -
     return (*steps, Step(variable, (result,), script.section))
 
 
-def _committee(paths: list[Chain], x: Variable, script: Script) -> Expression:
-    """Write out each member in turn, and return their mean."""
+def _side_by_side(committees: list[list[Chain]], x: Variable, script: Script) -> Expression:
+    """The mean of the only committee, or that of each target's own."""
+    if len(committees) == 1:
+        return _committee(committees[0], x, script)
+    means = [
+        script.let("mean", "m", _committee(paths, x, script, target))
+        for target, paths in enumerate(committees, 1)
+    ]
+    script.prefix, script.section = "", "All targets"
+    return script.let("targets", "m", *means)
+
+
+def _committee(paths: list[Chain], x: Variable, script: Script, target: int = 0) -> Expression:
+    """Write out each member in turn, and return their mean. A `target`'s number labels them."""
+    prefix, whose = (f"target{target}_", f" for target {target}") if target else ("", "")
     with jax.enable_x64(True):
         row = jax.ShapeDtypeStruct((1, x.size), np.float64)
         counts = [len(jax.eval_shape(run, path, row)) for path in paths]
     total, outputs = sum(counts), []
     for path, count in zip(map(_in_raw_units, paths), counts, strict=True):
         start = next(at for at, stage in enumerate(path) if not _is_preprocessing(stage))
-        script.prefix, script.section = "", "Preprocessing"
+        script.prefix, script.section = prefix, "Preprocessing" + whose
         prepared = Member(script, preprocesses=True).run(path[:start], x)
         if total == 1:
-            script.section = "Model"
+            script.section = "Model" + whose
             return Member(script).run(path[start:], prepared)
         for index in range(count):
             number = len(outputs) + 1
-            script.prefix, script.section = f"member{number}_", f"Member {number} of {total}"
+            script.prefix = f"{prefix}member{number}_"
+            script.section = f"Member {number} of {total}{whose}"
             output = Member(script, index).run(path[start:], prepared)
             outputs.append(script.let("output", "m", output))
-    script.prefix, script.section = "", "The mean of the members"
+    script.prefix, script.section = prefix, "The mean of the members" + whose
     while len(outputs) > _LONGEST_SUM:
         first, *others = outputs[:_LONGEST_SUM]
         outputs = [*outputs[_LONGEST_SUM:], script.let("subtotal", "m", sum(others, first))]

@@ -11,6 +11,7 @@ import pandas as pd
 
 from actlab.activations import Activation
 from actlab.data.phrases import written
+from actlab.models.by_target import own, separate_models, stacked
 from actlab.models.domain import sample_rows
 from actlab.models.layers import Activity, branches, trace, weight_layers
 from actlab.models.units import unit_table
@@ -31,6 +32,8 @@ STILL = 1e-3  # of the change in output that a unit of input makes at that slope
 class Diagnosis:
     """The state of a model's networks on some rows. Members, layers and units count from 0.
 
+    If each target has a committee of its own, both tables start with a column `target`.
+
     Attributes:
         units: Per step, member, layer and unit: the share of rows on which it is `saturated`,
             the `spread` (standard deviation) of its output, and whether it is `dead`, that is,
@@ -49,7 +52,8 @@ class Diagnosis:
         return plot_diagnosis(self)
 
     def __repr__(self) -> str:
-        units, layers = (_latest(table).groupby("layer") for table in (self.units, self.layers))
+        keys = ["target", "layer"] if "target" in self.layers else ["layer"]
+        units, layers = (_latest(table).groupby(keys) for table in (self.units, self.layers))
         table = pd.DataFrame(layers[["weights", "gradient"]].mean())
         if len(self.units):
             counts = units.agg(units=("unit", "size"), dead=("dead", "sum")).astype(object)
@@ -72,6 +76,15 @@ def diagnose(model: "Model", x: np.ndarray, y: np.ndarray, training: bool) -> Di
         raise ValueError(
             "This model has no record of its training. Fit it with checkpoints=20, and diagnose "
             "it before saving, since a model file holds only the final weights."
+        )
+    if separate := separate_models(model):
+        parts = {
+            name: diagnose(each, x, own(y, model, each), training)
+            for name, each in separate.items()
+        }
+        return Diagnosis(
+            stacked({name: part.units for name, part in parts.items()}),
+            stacked({name: part.layers for name, part in parts.items()}),
         )
     steps = model.checkpoints if training else {None: model.stages}
     x, y = sample_rows(x, MOST_ROWS), sample_rows(y, MOST_ROWS)

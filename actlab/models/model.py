@@ -16,6 +16,7 @@ from actlab.data import Schema, Target
 from actlab.data.pairing import check_pairing
 from actlab.data.phrases import counted, listed, written
 from actlab.models import connections, diagnosis, file, metrics, responses, units
+from actlab.models.by_target import explained, own
 from actlab.models.domain import Domain
 from actlab.models.intervals import check_level, half_widths, summarise_residuals
 from actlab.models.program import Program
@@ -140,7 +141,7 @@ class Model:
         be compared. A category is compared with the most common one. The column `rms` is the
         root mean square over the rows, which also shows effects that change sign.
         """
-        return responses.sensitivities(self, X, scaled)
+        return explained(self, lambda each: responses.sensitivities(each, X, scaled))
 
     def profiles(
         self, X: Any = None, *, inputs: str | Iterable[str] | None = None, points: int = 25
@@ -149,19 +150,24 @@ class Model:
 
         The other inputs stay typical, or are averaged over `X` (partial dependence).
         """
-        return responses.profiles(self, X, inputs, points)
+        columns = responses.input_positions(self, inputs)
+        return explained(self, lambda each: responses.profiles(each, X, columns, points))
 
     def importance(self, X: Any, y: Any, *, repeats: int = 5, seed: int = 0) -> pd.DataFrame:
         """How much the RMSE, or the log loss of classes, rises when one input is shuffled."""
-        return responses.importance(self, *self._with_targets(X, y), repeats, seed)
+        x, measured = self._with_targets(X, y)
+        return explained(
+            self,
+            lambda each: responses.importance(each, x, own(measured, self, each), repeats, seed),
+        )
 
     def olden(self) -> pd.DataFrame:
         """Olden's weights: the product of the weights along a path, summed over all paths."""
-        return connections.explain(self, connections.olden)
+        return explained(self, lambda each: connections.explain(each, connections.olden))
 
     def garson(self) -> pd.DataFrame:
         """Garson's weights: each input's share of the absolute weights that reach an output."""
-        return connections.explain(self, connections.garson)
+        return explained(self, lambda each: connections.explain(each, connections.garson))
 
     def shapes(self) -> pd.DataFrame:
         """Each unit's a, b, c and d in c·f(a·x + b) + d, which `learn=` trains."""
@@ -177,7 +183,8 @@ class Model:
     ) -> pd.DataFrame:
         """One member's prediction along an input, as a sum over its last hidden layer's units.
 
-        The other inputs stay typical. The column `rest` holds the bias and any linear path.
+        The other inputs stay typical. The column `rest` holds the bias and any linear path. If
+        each target has a committee of its own, `member` counts within that of `target`.
         """
         return units.contributions(self, along, member, target, points)
 

@@ -58,16 +58,14 @@ def sensitivities(model: "Model", X: Any, scaled: bool) -> pd.DataFrame:
     return table.assign(rms=np.sqrt(squares / count)[:, 0].ravel())
 
 
-def profiles(
-    model: "Model", X: Any, inputs: str | Iterable[str] | None, points: int
-) -> pd.DataFrame:
-    """See `Model.profiles`."""
+def profiles(model: "Model", X: Any, columns: list[int], points: int) -> pd.DataFrame:
+    """See `Model.profiles`. The inputs come as positions."""
     if points < 2:
         raise ValueError(f"points is {points}, but a profile needs at least 2.")
     x = _rows_or_typical(model, X, MOST_PROFILE_ROWS)
     predict = Program(every_prediction, model.stages)
     tables = []
-    for column in input_positions(model, inputs):
+    for column in columns:
         levels = model.schema.levels[column]
         low, high = model.domain.quantiles[[0, -1], column]
         grid = np.linspace(low, high, points) if levels is None else np.arange(len(levels))

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 from flax import linen as nn
 
+from actlab.models.by_target import PerTarget
 from actlab.models.layers import branches, weight_layers
 from actlab.networks import FlaxModule
 from actlab.stages import Branches, Chain, Dense, Shortcut, Stage, full_precision, run
@@ -48,8 +49,9 @@ class FittedModel(nn.Module):
                 case Shortcut():
                     inner = self._with_parameters(stage.stages, counts)
                     return Shortcut(inner, parameter("Path", {"kernel": stage.weights})["kernel"])
-                case Branches():
-                    return Branches(tuple(self._with_parameters(b, counts) for b in stage.branches))
+                case Branches() | PerTarget():
+                    inner = (self._with_parameters(each, counts) for each in stage.branches)
+                    return replace(stage, branches=tuple(inner))
                 case FlaxModule():
                     return replace(stage, params=parameter("Module", stage.params))
             return stage

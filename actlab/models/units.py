@@ -6,6 +6,7 @@ import jax
 import numpy as np
 import pandas as pd
 
+from actlab.models.by_target import model_for, separate_models, stacked
 from actlab.models.committee import with_column
 from actlab.models.layers import branches, flattened, trace, weight_layers
 from actlab.models.responses import input_positions
@@ -26,6 +27,9 @@ def unit_table(stage: Activate, layer: int, first_member: int, **values: Any) ->
 
 def shapes(model: "Model") -> pd.DataFrame:
     """See `Model.shapes`."""
+    separate = separate_models(model)
+    if networks := {name: each for name, each in separate.items() if _has_units(each)}:
+        return stacked({name: shapes(each) for name, each in networks.items()})
     tables, members = [], 0
     for chain in branches(model.stages):
         stages = [stage for stage in flattened(chain) if isinstance(stage, Activate)]
@@ -45,7 +49,8 @@ def contributions(
     model: "Model", along: str | None, member: int, target: str | None, points: int
 ) -> pd.DataFrame:
     """See `Model.contributions`."""
-    column, output = _column(model, along), _output(model, target)
+    column = _column(model, along)
+    model, output = model_for(model, target)
     if points < 2:
         raise ValueError(f"points is {points}, but a curve needs at least 2.")
     members = [
@@ -57,7 +62,8 @@ def contributions(
     ]
     if not members or model.classes is not None:
         raise ValueError(
-            "Only the hidden units of a network for regression add up to its prediction. "
+            "Only the hidden units of a network for regression add up to its prediction, and "
+            f"{model.target.names[output]!r} is not predicted by one. "
             "Use profiles, which suits every model."
         )
     if not 0 <= member < len(members):
@@ -93,8 +99,6 @@ def _column(model: "Model", along: str | None) -> int:
     return column
 
 
-def _output(model: "Model", target: str | None) -> int:
-    names = model.target.names
-    if target is not None and target not in names:
-        raise ValueError(f"The model has no target {target!r}. Choose from {', '.join(names)}.")
-    return 0 if target is None else names.index(target)
+def _has_units(model: "Model") -> bool:
+    stages = (stage for chain in branches(model.stages) for stage in flattened(chain))
+    return any(isinstance(stage, Activate) for stage in stages)

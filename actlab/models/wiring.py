@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Self
 import jax
 import numpy as np
 
+from actlab.models.by_target import PerTarget
 from actlab.models.committee import split_at_mean
 from actlab.stages import Activate, Affine, Branches, Chain, Dense, Resample, Shortcut, Stage, run
 
@@ -74,7 +75,7 @@ def input_names(model: "Model", preprocessing: Iterable[Stage]) -> list[str]:
 def without_branches(chain: Chain) -> Iterator[Chain]:
     """Each path through the stages."""
     for at, stage in enumerate(chain):
-        if isinstance(stage, Branches):
+        if isinstance(stage, Branches | PerTarget):
             for branch in stage.branches:
                 yield from without_branches((*chain[:at], *branch, *chain[at + 1 :]))
             return

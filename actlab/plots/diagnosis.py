@@ -97,5 +97,7 @@ def _draw(
 
 def _layers(table: pd.DataFrame) -> Iterator[tuple[str, Any, str]]:
     """Each layer's label, rows and colour."""
-    for (layer, rows), colour in zip(table.groupby("layer"), cycle(PALETTE)):
-        yield shortened(layer) if isinstance(layer, str) else f"layer {layer}", rows, colour
+    keys = ["target", "layer"] if "target" in table else ["layer"]
+    for ((*target, layer), rows), colour in zip(table.groupby(keys), cycle(PALETTE)):
+        name = shortened(layer) if isinstance(layer, str) else f"layer {layer}"
+        yield "\n".join([*(shortened(each, 12) for each in target), name]), rows, colour

@@ -13,6 +13,7 @@ from scipy.ndimage import distance_transform_edt
 
 from actlab.data.phrases import written
 from actlab.models import Model
+from actlab.models.by_target import model_for
 from actlab.models.committee import output_labels
 from actlab.models.domain import sample_rows
 from actlab.models.responses import input_positions
@@ -118,12 +119,16 @@ def _scatter(ax: Axes, points: np.ndarray, colour: str, marker: str, label: str)
     return ax.plot(x, y, marker, color=colour, mec="white", mew=0.5, label=label)[0]
 
 
-def plot_network_diagram(model: Model, *, member: int = 0, ax: Axes | None = None) -> Axes:
+def plot_network_diagram(
+    model: Model, *, member: int = 0, target: str | None = None, ax: Axes | None = None
+) -> Axes:
     """Draw one member's weights as lines and its biases as numbers in the units.
 
     The values act on scaled inputs and include the steepness. Of a layer with more than 16
-    units, those with the largest weights are drawn.
+    units, those with the largest weights are drawn. If each target has a committee of its own,
+    `member` counts within that of `target`, by default the first.
     """
+    model, _ = model_for(model, target)
     members = wirings(model)
     if not 0 <= member < len(members):
         raise ValueError(f"member is {member}, but must be from 0 to {len(members) - 1}.")
