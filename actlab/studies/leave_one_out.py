@@ -56,12 +56,15 @@ def _left_out_alone(
     def receive(position: int, linearised: tuple[np.ndarray, ...]) -> None:
         fitted, jacobian, residuals, root = linearised
         used = slice(len(positions))
+        outcome = members[position].outcome
         scale = np.sqrt(rows.weight)
+        if outcome.precisions is not None:
+            scale = np.sqrt(outcome.precisions)[:, None] * scale
         shift = leave_one_out_shift(
             jacobian[used],
             (scale * residuals).T[used],
             (scale * root).transpose(2, 0, 1)[used],
-            members[position].outcome.penalties,
+            outcome.penalties,
             len(partition.fitted) / len(positions),
         )
         outputs.append(fitted.T[used] + shift)

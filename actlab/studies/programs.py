@@ -66,6 +66,7 @@ class Outcome(NamedTuple):
     params: Any = None
     penalties: Any = None
     path: Any = None
+    precisions: Any = None
 
     def rebuilt(self, convert: Callable[[Params], Params]) -> "Outcome":
         """Convert the parameters, and those along any path."""
@@ -106,6 +107,7 @@ class Train:
         return outcome._replace(
             params=unravel(solution.theta),
             penalties=solution.penalties,
+            precisions=solution.precisions,
             path=jax.vmap(unravel)(solution.path) if solution.path is not None else None,
         )
 

@@ -1,18 +1,21 @@
 """Bayesian regularisation: penalties inferred from the evidence (MacKay, 1992)."""
 
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, cast
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.typing import ArrayLike
 
 from actlab.networks import FREE
 from actlab.training.lbfgs import LBFGS
 from actlab.training.levenberg_marquardt import LevenbergMarquardt, rounding_error
 from actlab.training.loop import Problem, State
+from actlab.training.noise import by_output, equal_precisions, precisions_of, weighted
+from actlab.training.objectives import TableObjective
 
-_LARGEST_CHANGE = 4.0  # the factor by which one update may move a penalty
+_LARGEST_CHANGE = 4.0  # the factor by which one update may move a penalty or a precision
 _BIAS_PRECISION = 0.2  # a weak prior, without which units drift into saturation
 _LEAST_PENALTY = 1e-3
 _LEAST_PENALTY_FOR_CLASSES = 0.1  # separable classes would let the weights grow without end
@@ -43,7 +46,8 @@ class Evidence:
 
         λ = σ²·γ / ‖w‖²        σ² = (loss / N) / (1 − Σγ/N)^caution
 
-    Σγ is the effective number of parameters. For classes σ² is 1.
+    Σγ is the effective number of parameters. For classes σ² is 1. Each of several numeric outputs
+    has a σ² of its own, from its own loss and γ; see `actlab.training.noise`.
 
     Attributes:
         warm_up: Steps before the first update. Penalties inferred before the units have formed
@@ -68,11 +72,17 @@ class Evidence:
         state = self.search.init(problem)
         no_loss_yet = jnp.full_like(state.value, jnp.inf)
         memory = Memory(state.inner, no_loss_yet, jnp.asarray(0), jnp.asarray(True))
-        return state._replace(inner=memory)
+        precisions = equal_precisions(problem.objective, problem.start)
+        return state._replace(inner=memory, precisions=precisions)
 
     def step(self, problem: Problem, state: State) -> State:
         memory, last_loss, calm_updates, first_stage = state.inner
-        observations = problem.objective.observations
+        observations, precisions = problem.objective.observations, state.precisions
+        table = cast(TableObjective, problem.objective)  # if there are precisions
+        if precisions is not None:
+            problem = replace(problem, objective=weighted(table, precisions))
+            if isinstance(self.search, LevenbergMarquardt):  # its model has the old precisions
+                memory = memory._replace(model=problem.objective.quadratic(state.theta))
         trained = lax.fori_loop(
             0,
             jnp.where(jnp.isinf(last_loss), self.warm_up, self.steps_per_update),
@@ -80,12 +90,17 @@ class Evidence:
             self.search.resume(problem, state._replace(inner=memory)),
         )
         model = problem.objective.quadratic(trained.theta)
-        determined = model.determined(trained.penalties + rounding_error(problem))
+        stiffness = trained.penalties + rounding_error(problem)
+        determined = model.determined(stiffness)
         effective = determined.sum()
         noise = 1.0
-        if problem.objective.infers_noise:
-            unspent = jnp.maximum(1 - effective / observations, 0.05)
-            noise = model.loss / observations / unspent**self.caution
+        if precisions is not None:
+            losses, spent = by_output(table, trained.theta, precisions, stiffness)
+            variances = self._variance(losses, spent, observations / len(precisions))
+            precisions = _new_precisions(precisions, variances)
+            noise = jnp.min(precisions * variances)
+        elif problem.objective.infers_noise:
+            noise = self._variance(model.loss, effective, observations)
         penalties = _new_penalties(problem, trained, determined, noise, first_stage)
 
         change = jnp.abs(jnp.log((model.loss + 1e-12) / (last_loss + 1e-12)))
@@ -98,7 +113,16 @@ class Evidence:
             penalties=jnp.where(solvable, penalties, 2 * trained.penalties + _LEAST_PENALTY),
             effective_parameters=jnp.where(solvable, effective, state.effective_parameters),
             inner=Memory(trained.inner, model.loss, calm_updates, first_stage & ~calm),
+            precisions=precisions,
         )
+
+    def _variance(self, loss: Array, effective: Array, observations: ArrayLike) -> Array:
+        unspent = jnp.maximum(1 - effective / observations, 0.05)
+        return loss / observations / unspent**self.caution
+
+
+def _new_precisions(old: Array, variances: Array) -> Array:
+    return jnp.clip(precisions_of(variances), old / _LARGEST_CHANGE, old * _LARGEST_CHANGE)
 
 
 def _new_penalties(

@@ -69,6 +69,7 @@ class State(NamedTuple):
         effective_parameters: NaN unless the trainer computes it.
         inner: The trainer's own memory.
         least_steps: The run is not stopped sooner, unless it diverges.
+        precisions: How much each output's loss counts, if the trainer infers that.
     """
 
     theta: Array
@@ -78,6 +79,7 @@ class State(NamedTuple):
     effective_parameters: Array
     inner: Any
     least_steps: ArrayLike = 0
+    precisions: Array | None = None
 
     @staticmethod
     def at_start(problem: Problem, inner: Any) -> "State":
@@ -117,6 +119,7 @@ class Solution(NamedTuple):
         status: A `Status`.
         penalties: Each parameter's final λ.
         path: θ at the start and after each step, if asked for. Rows past `steps` are zero.
+        precisions: As in `State`.
     """
 
     theta: Array
@@ -126,6 +129,7 @@ class Solution(NamedTuple):
     penalties: Array
     effective_parameters: Array
     path: Array | None
+    precisions: Array | None = None
 
 
 class Progress(NamedTuple):
@@ -205,6 +209,5 @@ def minimise(
         status = jnp.where(trainer.has_stalled(problem, state), Status.stalled.value, status)
     status = jnp.where(jnp.isfinite(state.value), status, Status.diverged.value)
     theta = state.theta if best is None else best[0]
-    return Solution(
-        theta, status, steps, state.value, state.penalties, state.effective_parameters, path
-    )
+    inferred = state.penalties, state.effective_parameters
+    return Solution(theta, status, steps, state.value, *inferred, path, state.precisions)

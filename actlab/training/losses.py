@@ -55,6 +55,20 @@ class SquaredError:
         return mean
 
 
+@dataclass(frozen=True, eq=False)
+class WeightedSquaredError(SquaredError):
+    """ℓ = Σ βₖ·(outputₖ − targetₖ)², with a precision βₖ for each output."""
+
+    precisions: Float[Array, " outputs"]
+
+    def per_row(self, outputs: Columns, targets: Columns) -> Array:
+        return jnp.sum(self.precisions[:, None] * (outputs - targets) ** 2, axis=0)
+
+    def least_squares(self, outputs: Columns, targets: Columns) -> tuple[Columns, Root]:
+        root = jnp.sqrt(self.precisions)[:, None]
+        return root * (outputs - targets), root[None] * _identity(outputs)
+
+
 @dataclass(frozen=True)
 class LogisticLoss:
     """Two classes from one output z: ℓ = −2·log p(target), with p(1) = 1/(1 + exp(−z))."""

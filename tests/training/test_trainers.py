@@ -29,6 +29,7 @@ from actlab.training import (
     choice,
     minimise,
 )
+from actlab.training.noise import by_output
 from actlab.training.stalls import learned_nothing
 
 pytestmark = pytest.mark.usefixtures("strict_float64")
@@ -199,3 +200,26 @@ def test_the_automatic_choice_follows_size_and_activation():
     assert choice.automatic(small, 0.1, layered=False, plain_descent=False) == "lm"
     assert choice.automatic(small, 0.1, layered=True, plain_descent=True) == "adam"
     assert choice.automatic(huge, 0.1, layered=True, plain_descent=False) == "adam"
+
+
+@pytest.mark.parametrize("rows", [80, 4], ids=["more rows than weights", "fewer"])
+def test_each_output_of_a_linear_model_spends_the_parameters_of_its_own_ridge(rows):
+    problem = linear_problem(np.stack([Y, -Y]), SquaredError(), 0.0)
+    table = problem.objective.on(
+        jax.tree.map(lambda each: each[..., :rows], problem.objective.rows)
+    )
+    precisions = np.array([1.0, 0.02])
+    _, spent = jax.jit(
+        lambda theta: by_output(table, theta, jnp.asarray(precisions), jnp.ones(10))
+    )(problem.start)
+    design = np.column_stack([X[:rows], np.ones(rows)])
+    eigenvalues = np.outer(precisions, np.linalg.eigvalsh(design.T @ design))
+    assert_allclose(spent, np.sum(eigenvalues / (eigenvalues + 1), axis=1), rtol=1e-6)
+
+
+@pytest.mark.parametrize("search", [LevenbergMarquardt(), LBFGS()], ids=["lm", "lbfgs"])
+def test_the_evidence_weighs_each_output_by_its_own_noise(search):
+    noise = Y - X @ np.linalg.lstsq(X, Y)[0]
+    y = X[:, 0] + np.outer([0.1, 0.5], noise - noise.mean())
+    solution = solve(Evidence(search), linear_problem(y, SquaredError(), 0.3))
+    assert_allclose(solution.precisions, [1, (0.1 / 0.5) ** 2], rtol=0.15)
