@@ -21,6 +21,7 @@ _LEAST_PENALTY = 1e-3
 _LEAST_PENALTY_FOR_CLASSES = 0.1  # separable classes would let the weights grow without end
 _MOST_PENALTY = 1e4
 _BORROWED_AT_FIRST = 3.0
+_SETTLED = 0.9  # a precision that keeps this much of its value has stopped falling
 
 
 class Memory(NamedTuple):
@@ -102,6 +103,10 @@ class Evidence:
         elif problem.objective.infers_noise:
             noise = self._variance(model.loss, effective, observations)
         penalties = _new_penalties(problem, trained, determined, noise, first_stage)
+        if precisions is not None:
+            # Penalties that rose before the noisy outputs are discounted would switch units off.
+            discounting = first_stage & jnp.any(precisions < _SETTLED * state.precisions)
+            penalties = jnp.where(discounting, jnp.minimum(penalties, trained.penalties), penalties)
 
         change = jnp.abs(jnp.log((model.loss + 1e-12) / (last_loss + 1e-12)))
         change += 2 * jnp.abs(effective - state.effective_parameters) / observations
