@@ -98,6 +98,7 @@ def _draw(
 def _layers(table: pd.DataFrame) -> Iterator[tuple[str, Any, str]]:
     """Each layer's label, rows and colour."""
     keys = ["target", "layer"] if "target" in table else ["layer"]
-    for ((*target, layer), rows), colour in zip(table.groupby(keys), cycle(PALETTE)):
+    for (_, rows), colour in zip(table.groupby(keys), cycle(PALETTE)):
+        *target, layer = (rows[key].tolist()[0] for key in keys)
         name = shortened(layer) if isinstance(layer, str) else f"layer {layer}"
         yield "\n".join([*(shortened(each, 12) for each in target), name]), rows, colour

@@ -103,7 +103,7 @@ class Evidence:
         elif problem.objective.infers_noise:
             noise = self._variance(model.loss, effective, observations)
         penalties = _new_penalties(problem, trained, determined, noise, first_stage)
-        if precisions is not None:
+        if precisions is not None and state.precisions is not None:
             # Penalties that rose before the noisy outputs are discounted would switch units off.
             discounting = first_stage & jnp.any(precisions < _SETTLED * state.precisions)
             penalties = jnp.where(discounting, jnp.minimum(penalties, trained.penalties), penalties)
