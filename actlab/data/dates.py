@@ -58,7 +58,7 @@ def _readings(column: pd.Series) -> list[np.ndarray]:
     if column.dtype.kind == "M":
         return [_as_numbers(column)]
     codes, texts = pd.factorize(column.astype(str).str.strip())
-    year_first = bool(texts.str.match(r"\d{4}").any())
+    year_first = bool(pd.Series(texts).str.match(r"\d{4}").any())
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # pandas tells of each format that it infers
         parsed = [

@@ -221,7 +221,7 @@ def _series(
         _TIME_NAME.fullmatch(plain_name(name)) and series.runs_one_way(column)
         for name, column in zip(names, x.T, strict=True)
     )
-    orders = [(np.arange(len(x)), is_timed, None)]
+    orders: list[tuple[np.ndarray, bool, str | None]] = [(np.arange(len(x)), is_timed, None)]
     if (dated := order_by_dates(dates)) is not None:
         if is_certain and dated.is_ambiguous:
             raise ValueError(

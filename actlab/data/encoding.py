@@ -128,7 +128,7 @@ def without_gross_inputs(found: Encoded) -> Encoded:
     if not spoilt.any():
         return found
     count, sound, treatment = np.count_nonzero(spoilt), found.sound, "Treated as missing"
-    if found.y.shape[1] and count <= max(_FEW_ROWS * len(spoilt), 3):
+    if found.y.shape[1] and count <= max(_FEW_ROWS * len(where), 3):
         sound = ~spoilt
         treatment += f", which leaves {counted(count, 'row')} no say in the fit or in its error"
     notice = describe_gross_cells(found.x, where, found.schema.names, found.names, treatment)

@@ -3,11 +3,12 @@
 import math
 import textwrap
 from collections.abc import Iterable
+from typing import SupportsInt
 
 
-def counted(number: int, noun: str) -> str:
+def counted(number: SupportsInt, noun: str) -> str:
     """`1 row`, `2,000 rows`."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    return f"{int(number):,} {noun}{'' if int(number) == 1 else 's'}"
 
 
 def written(value: float, digits: int = 4) -> str:

@@ -47,7 +47,7 @@ def describe_gross_cells(
                 f"{counted(int(count), 'cell')} of {names}, first in {rows.describe(at_rows[0])}"
             )
         else:
-            cells = zip(at_rows, at_columns, strict=True)
+            cells = zip(at_rows.tolist(), at_columns.tolist(), strict=True)
             places = " and ".join(f"{rows.describe(i)}, column {columns[j]!r}" for i, j in cells)
         parts.append(f"{written(value, 7)} in {places}")
     if unnamed := int(counts[_MOST_NAMED:].sum()):

@@ -112,7 +112,7 @@ def _is_sorted(column: np.ndarray) -> bool:
     follows_rows = (
         abs(np.corrcoef(np.argsort(column), np.arange(len(column)))[0, 1]) > _NEARLY_SORTED
     )
-    return in_blocks or follows_rows or max(rising, changes - rising) >= _SORTED * changes
+    return bool(in_blocks or follows_rows or max(rising, changes - rising) >= _SORTED * changes)
 
 
 def _is_measured(column: np.ndarray) -> bool:
@@ -120,7 +120,7 @@ def _is_measured(column: np.ndarray) -> bool:
     counts = np.unique(column, return_counts=True)[1]
     is_balanced = counts.min() > 1 and counts.max() <= 2 * counts.min()
     keeps_changing = 2 * np.count_nonzero(np.diff(column)) > len(column)
-    return keeps_changing and len(counts) > np.sqrt(len(column)) / 2 + 2 and not is_balanced
+    return bool(keeps_changing and len(counts) > np.sqrt(len(column)) / 2 + 2 and not is_balanced)
 
 
 def _left_by(regressors: np.ndarray, table: np.ndarray) -> np.ndarray:

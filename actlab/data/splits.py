@@ -256,8 +256,8 @@ def _block_folds(data: Dataset, folds: int) -> list[Fold]:
     """Test on each stretch of a series, and train on the rows that are not just beside it."""
     steps, count, strata = data.steps, data.independent_rows, _strata(data)
     block = steps * folds // count
-    in_one_block = pd.Series(block).groupby(strata).nunique() == 1
-    if (in_one_block & (np.bincount(strata)[in_one_block.index] >= folds)).any():
+    counts = pd.crosstab(strata, block).to_numpy()
+    if ((counts.max(axis=1) == counts.sum(axis=1)) & (counts.sum(axis=1) >= folds)).any():
         # Holding out all of a class would ask the impossible, so each class is cut up apart.
         by_class = pd.Series(np.arange(count)).groupby(_group_strata(steps, strata))
         block = np.asarray(by_class.cumcount() * folds // by_class.transform("size"))[steps]

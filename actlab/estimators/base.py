@@ -8,7 +8,6 @@ import jax
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
-from sklearn.metrics import accuracy_score, r2_score
 from sklearn.model_selection import check_cv
 from sklearn.utils import (
     Tags,
@@ -133,12 +132,6 @@ class Supervised(Estimator):
         X = self._inputs(X)
         return self.model_.predict(X)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R² for numbers, and the accuracy for classes."""
-        check_pairing(X, y)
-        metric = accuracy_score if is_classifier(self) else r2_score
-        return float(metric(y, self.predict(X), sample_weight=sample_weight))
-
     @property
     def _task(self) -> str:
         return "classification" if is_classifier(self) else "regression"
@@ -147,9 +140,15 @@ class Supervised(Estimator):
         raise NotImplementedError
 
 
-class Regressor(RegressorMixin, Supervised):
-    score = Supervised.score
+class _PairedScore:
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
+        """R² for numbers, and the accuracy for classes."""
+        check_pairing(X, y)
+        mixin: Any = super()
+        return mixin.score(X, y, sample_weight)
 
+
+class Regressor(_PairedScore, RegressorMixin, Supervised):
     def predict_interval(self, X: Any, level: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
         """Lower and upper bounds that hold a share `level` of fresh measurements."""
         X = self._inputs(X)
@@ -164,9 +163,7 @@ class Regressor(RegressorMixin, Supervised):
         return check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
 
 
-class Classifier(ClassifierMixin, Supervised):
-    score = Supervised.score
-
+class Classifier(_PairedScore, ClassifierMixin, Supervised):
     @property
     def classes_(self) -> np.ndarray:
         """The labels, in the order of `predict_proba`'s columns."""

@@ -65,7 +65,7 @@ def test_rows_are_named_by_the_users_identifier():
 
 def test_one_option_keeps_them():
     X, y = table()
-    data = prepare(X.mask(X == X.max(), -999), y.mask(y == y.max(), 1e6), keep_gross_errors=True)
+    data = prepare(X.mask(X.max() == X, -999), y.mask(y == y.max(), 1e6), keep_gross_errors=True)
     assert (data.x.min(), data.y.max()) == (-999, 1e6)
 
 

@@ -98,7 +98,7 @@ def test_a_test_set_that_goes_badly_is_the_first_line(tmp_path):
 
 
 def verdict_with_one_row(network_loss, linear_loss, far=True):
-    data = prepare(X.mask((X == X.iloc[0]) & far, 7.0), Y)
+    data = prepare(X.mask((X.iloc[0] == X) & far, 7.0), Y)
     held_out = HeldOut(data, make_folds(data, 4))
     network, linear = 0.01 * noise() ** 2, 0.4 * noise(seed=1) ** 2
     at = held_out.positions == 0
@@ -163,7 +163,9 @@ def test_the_command_a_config_and_python_run_one_recipe(tmp_path, monkeypatch):
     result = actlab.sweep(table.drop(columns="y"), table["y"], effort="quick", cv=2)
     assert 3.0 in result.runs["weight_decay"].tolist()
 
-    printed = invoke(*"sweep lab.csv --target y --effort quick --cv 2 --out command".split()).output
+    printed = invoke(
+        *["sweep", "lab.csv", "--target", "y", "--effort", "quick", "--cv", "2", "--out", "command"]
+    ).output
     assert "row 6 (sample 1), column 'y'" in " ".join(printed.split())
     assert_allclose(open_run("command").runs["rmse"], result.runs["rmse"])
     save_sweep(result, "saved")
