@@ -17,10 +17,10 @@ from actlab.models import Model, file
 
 # A file names a kind and never a module. Each module is imported when its kind is first opened.
 RESTORERS = {
-    "compression": "actlab.chemometrics.compression",
+    "compression": "actlab.chemometrics.compression.model",
     "dynamic": "actlab.dynamics.storage",
-    "nlpca": "actlab.chemometrics.nlpca",
-    "nnpls": "actlab.chemometrics.nnpls",
+    "nlpca": "actlab.chemometrics.nlpca.model",
+    "nnpls": "actlab.chemometrics.nnpls.model",
 }
 
 

@@ -1,9 +1,6 @@
 """Models for chemical data: nonlinear PCA, NNPLS, and spectra stored as wavelets."""
 
-from actlab.chemometrics.compression import Compression, compress_spectra
-from actlab.chemometrics.nlpca import NLPCA
-from actlab.chemometrics.nlpca_fitting import fit_nlpca
-from actlab.chemometrics.nnpls import NNPLSModel
-from actlab.chemometrics.nnpls_fitting import fit_nnpls
+import lazy_loader
 
-__all__ = ["NLPCA", "Compression", "NNPLSModel", "compress_spectra", "fit_nlpca", "fit_nnpls"]
+# The names in __init__.pyi load on first use, so that `actlab --help` need not wait for JAX.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

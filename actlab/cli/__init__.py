@@ -5,16 +5,16 @@ from typing import Annotated
 
 import typer
 
+from actlab.chemometrics.compression.command import compress
+from actlab.chemometrics.nlpca.command import nlpca
 from actlab.cli.activations import activations
-from actlab.cli.color import color
-from actlab.cli.compress import compress
-from actlab.cli.curves import curve, pka
-from actlab.cli.dynamics import identify, simulate
 from actlab.cli.export import export
-from actlab.cli.nlpca import nlpca
 from actlab.cli.predict import predict
 from actlab.cli.runs import compare, run, show
 from actlab.cli.sweep import sweep
+from actlab.color.command import color
+from actlab.curves.command import curve, pka
+from actlab.dynamics.command import identify, simulate
 
 app = typer.Typer(
     help="Find the best small neural network for a table, and whether it beats a linear model.",

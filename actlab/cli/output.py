@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from actlab.csv_text import as_csv, csv_bytes
+from actlab.io.writing import as_csv, csv_bytes
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -13,7 +13,7 @@ __all__ = ["as_csv", "labelled", "write_csv"]
 
 def write_csv(path: Path, table: "pd.DataFrame") -> None:
     """Write a table whole or not at all."""
-    from actlab.models.file import write_atomically
+    from actlab.io.writing import write_atomically
 
     write_atomically(path, csv_bytes(table))
 

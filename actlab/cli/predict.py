@@ -40,7 +40,7 @@ def predict(
 ) -> None:
     """Predict each row of a table, with intervals or class probabilities and a domain flag."""
     # Imported on use, so that --help need not wait for JAX and pandas.
-    from actlab.data.tables import read_inputs
+    from actlab.io.tables import read_inputs
 
     if out is not None:
         _check_destination(out, [model, data], force)
@@ -96,7 +96,7 @@ def _check_destination(out: Path, sources: list[Path], force: bool) -> None:
 def _input_notes(model: "Model", table: "pd.DataFrame", predictions: "pd.DataFrame") -> list[str]:
     import numpy as np
 
-    from actlab.data.phrases import counted, listed, numbered_rows
+    from actlab.phrases import counted, listed, numbered_rows
 
     x = model.schema.encode(table)
     notes = model.schema.describe_unknown(table, x)
@@ -118,7 +118,7 @@ def _input_notes(model: "Model", table: "pd.DataFrame", predictions: "pd.DataFra
 
 def _error_notes(model: "Model", table: "pd.DataFrame") -> list[str]:
     """The errors of prediction, if the table holds the measured target."""
-    from actlab.data.columns import column_names, find_columns
+    from actlab.io.columns import column_names, find_columns
 
     found = find_columns(column_names(table), model.target.names)
     if None in found:

@@ -56,7 +56,7 @@ def _parameter(name: str, kind: Any, metavar: str | None, text: str) -> inspect.
 
 def read_file(path: Path, reading: Reading) -> "pd.DataFrame":
     """Read a table with its rows numbered as in the file, and say on standard error how."""
-    from actlab.data.tables import read_numbered
+    from actlab.io.tables import read_numbered
 
     with errors_in_flags():
         table = read_numbered(path, **reading)

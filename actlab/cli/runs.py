@@ -79,10 +79,10 @@ def compare(
 
     Each shows its errors, its choice, and the settings and functions that differ.
     """
-    from actlab.data.phrases import written
     from actlab.experiment import compare_runs
     from actlab.experiment.changes import brief
     from actlab.experiment.record import FUNCTION
+    from actlab.phrases import written
 
     table = compare_runs(folders).dropna(axis=1, how="all")
     cells = table.set_index("folder").rename_axis(None).T.fillna("")

@@ -128,7 +128,7 @@ def _source(
     data: Path | None, example: str | None, target: str | None, reading: Reading
 ) -> "tuple[pd.DataFrame, str]":
     from actlab.data import load_example
-    from actlab.data.phrases import listed
+    from actlab.phrases import listed
 
     if data is None:
         X, y = load_example(str(example).lower())
@@ -142,8 +142,8 @@ def _source(
 
 def _columns(table: "pd.DataFrame", text: str | None, flag: str) -> list[Any]:
     """Find the columns in "a,b", unless that is itself a column's name, as "mass, g" may be."""
-    from actlab.data import select_columns
-    from actlab.data.columns import column_names, find_columns
+    from actlab.io.columns import column_names, find_columns
+    from actlab.io.tables import select_columns
 
     is_one_name = text is not None and find_columns(column_names(table), [text]) != [None]
     return select_columns(table, str(text) if is_one_name else values.words(text) or [], flag)

@@ -1,6 +1,6 @@
 """Colour constancy: take the colour of the light out of a picture."""
 
-from actlab.color.constancy import color_constancy
-from actlab.color.files import read_image, write_image
+import lazy_loader
 
-__all__ = ["color_constancy", "read_image", "write_image"]
+# The names in __init__.pyi load on first use, so that `actlab --help` need not wait for JAX.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

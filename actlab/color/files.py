@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from actlab.models.file import PathLike, write_atomically
+from actlab.io.writing import PathLike, write_atomically
 
 # Harder compression of a photograph takes several times as long, and saves little.
 _PNG = {"format": "PNG", "compress_level": 1}

@@ -1,23 +1,6 @@
 """Fit curves to measurements, with errors that say what the data do and do not determine."""
 
-from actlab.curves.catalogue import activation_curve, logistic4, logistic5
-from actlab.curves.contract import Curve
-from actlab.curves.fitting import fit_curve
-from actlab.curves.formula import formula_curve
-from actlab.curves.pka import fit_pka
-from actlab.curves.pka_result import PkaFit
-from actlab.curves.result import CurveFit
-from actlab.curves.species import two_point_pka
+import lazy_loader
 
-__all__ = [
-    "Curve",
-    "CurveFit",
-    "PkaFit",
-    "activation_curve",
-    "fit_curve",
-    "fit_pka",
-    "formula_curve",
-    "logistic4",
-    "logistic5",
-    "two_point_pka",
-]
+# The names in __init__.pyi load on first use, so that `actlab --help` need not wait for JAX.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -11,7 +11,7 @@ import pandas as pd
 from actlab.curves.contract import Curve, Measurements
 from actlab.curves.elapsed import in_seconds, unit_of
 from actlab.data.pairing import check_pairing
-from actlab.data.phrases import listed
+from actlab.phrases import listed
 
 
 def numbers(values: Any, name: str) -> np.ndarray:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from actlab.data.times import is_timed, past_midnight, read_times
+from actlab.io.times import is_timed, past_midnight, read_times
 
 _SECOND = pd.Timedelta(seconds=1)
 

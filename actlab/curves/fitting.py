@@ -20,8 +20,8 @@ from actlab.curves.estimates import Estimates
 from actlab.curves.formula import formula_curve
 from actlab.curves.result import CurveFit
 from actlab.curves.solver import Solver
-from actlab.data.phrases import counted
 from actlab.engine import DeviceLike, Engine, find_devices
+from actlab.phrases import counted
 
 MAX_STEPS = 2000
 

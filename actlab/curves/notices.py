@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from actlab.data.phrases import counted, listed
+from actlab.phrases import counted, listed
 
 if TYPE_CHECKING:
     from actlab.curves.result import CurveFit

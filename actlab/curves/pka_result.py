@@ -10,13 +10,13 @@ from actlab.curves.arguments import numbers
 from actlab.curves.electrolyte import Screening
 from actlab.curves.notices import about
 from actlab.curves.result import CurveFit
-from actlab.data.phrases import written
+from actlab.phrases import written
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
-    from actlab.models.file import PathLike
+    from actlab.io.writing import PathLike
 
 _DILUTE = 0.1  # mol/L
 
@@ -143,18 +143,18 @@ class PkaFit:
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw mobility against pH, with the curve and each pKa."""
-        from actlab.plots.curves import plot_pka
+        from actlab.curves.plots import plot_pka
 
         return plot_pka(self, ax)
 
     def report(self, path: "PathLike", reproduce: str | None = None) -> None:
         """Write a page of HTML that needs no other file. `reproduce` is a command to show."""
-        from actlab.reports.curves import pka_page
+        from actlab.curves.report import pka_page
 
         pka_page(self, reproduce).save(path)
 
     def _repr_html_(self) -> str:
-        from actlab.reports.curves import pka_page
+        from actlab.curves.report import pka_page
 
         return pka_page(self, brief=True).fragment()
 

@@ -13,15 +13,15 @@ from actlab.curves.contract import Curve, Measurements
 from actlab.curves.elapsed import in_seconds
 from actlab.curves.estimates import Estimates
 from actlab.curves.notices import fit_notices
-from actlab.data.phrases import written
 from actlab.engine.compilation import precision
+from actlab.phrases import written
 from actlab.training.slopes import linearise
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
-    from actlab.models.file import PathLike
+    from actlab.io.writing import PathLike
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -149,18 +149,18 @@ class CurveFit:
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the points, and the curve with its 95 % band."""
-        from actlab.plots.curves import plot_curve
+        from actlab.curves.plots import plot_curve
 
         return plot_curve(self, ax)
 
     def report(self, path: "PathLike", reproduce: str | None = None) -> None:
         """Write a page of HTML that needs no other file. `reproduce` is a command to show."""
-        from actlab.reports.curves import curve_page
+        from actlab.curves.report import curve_page
 
         curve_page(self, reproduce).save(path)
 
     def _repr_html_(self) -> str:
-        from actlab.reports.curves import curve_page
+        from actlab.curves.report import curve_page
 
         return curve_page(self, brief=True).fragment()
 

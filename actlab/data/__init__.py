@@ -8,7 +8,7 @@ from actlab.data.scaling import autoscale
 from actlab.data.schema import Schema, Target
 from actlab.data.spectra import looks_like_spectra
 from actlab.data.splits import Fold, fold_notices, holdout, implied_order, make_folds
-from actlab.data.tables import read_table, select_columns
+from actlab.io.tables import read_table, select_columns
 
 __all__ = [
     "EXAMPLES",

@@ -47,6 +47,11 @@ class Dataset:
         return self.dependence.groups
 
     @property
+    def outputs(self) -> int:
+        """How many outputs a network needs. Two classes need only one."""
+        return 1 if self.target.classes is not None and self.y.shape[1] == 2 else self.y.shape[1]
+
+    @property
     def is_series(self) -> bool:
         """Whether rows depend on their neighbours in time."""
         return self.dependence.time is not None

@@ -7,8 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from actlab.data import cells, series
-from actlab.data.columns import plain_name
+from actlab.data import series
 from actlab.data.copies import MOST_COPIES, find_copies, find_shared_references
 from actlab.data.dates import order_by_dates
 from actlab.data.groups import (
@@ -19,10 +18,12 @@ from actlab.data.groups import (
     renumber,
     share_within,
 )
-from actlab.data.phrases import counted
 from actlab.data.preprocessing import Preprocessing
 from actlab.data.scaling import autoscale, column_means
 from actlab.data.schema import Schema
+from actlab.io import cells
+from actlab.io.columns import plain_name
+from actlab.phrases import counted
 from actlab.stages import Impute, run
 
 LEAST_SAMPLES = 5  # fewer cannot be cross-validated, and are more likely to be batches

@@ -7,16 +7,16 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from actlab.data import cells
-from actlab.data.columns import column_names
 from actlab.data.dataset import MIN_ROWS
 from actlab.data.dependence import sample_labels
 from actlab.data.gross import GrossCells, find_gross_cells
-from actlab.data.phrases import counted
 from actlab.data.rows import RowNames, describe_gross_cells
 from actlab.data.schema import Schema, Target
 from actlab.data.screening import holds_dates, is_identifier_name, screen_inputs
 from actlab.data.targets import infer_target
+from actlab.io import cells
+from actlab.io.columns import column_names
+from actlab.phrases import counted
 
 _FEW_ROWS = 0.05  # with gross errors in more of the rows, a model has to learn to do without them
 

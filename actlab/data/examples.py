@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from actlab.data.phrases import listed
-from actlab.data.tables import read_table
+from actlab.io.tables import read_table
+from actlab.phrases import listed
 
 EXAMPLES = ("concrete", "tecator")
 

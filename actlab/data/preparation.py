@@ -6,8 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from actlab.data import cells
-from actlab.data.columns import as_table, column_names, locate_columns, refuse_duplicates
 from actlab.data.dataset import MIN_ROWS, Dataset
 from actlab.data.dependence import find_dependence
 from actlab.data.encoding import (
@@ -18,11 +16,13 @@ from actlab.data.encoding import (
     without_gross_targets,
 )
 from actlab.data.pairing import check_pairing
-from actlab.data.phrases import counted, listed
 from actlab.data.schema import Schema
 from actlab.data.strays import find_strays
 from actlab.data.targets import has_target
 from actlab.data.weights import read_weights, weight_unit
+from actlab.io import cells
+from actlab.io.columns import as_table, column_names, locate_columns, refuse_duplicates
+from actlab.phrases import counted, listed
 
 _NO_TARGET: Any = object()
 

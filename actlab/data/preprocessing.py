@@ -7,14 +7,14 @@ from typing import Self
 
 import numpy as np
 
-from actlab.data.cells import UNSEEN
-from actlab.data.phrases import counted, listed
 from actlab.data.scaling import autoscale, column_means, mean_and_deviation, reciprocal
 from actlab.data.schema import Schema
 from actlab.data.skew import fit_unskew
 from actlab.data.spectra import Spectrum, find_spectrum, savitzky_golay_coefficients
 from actlab.data.steps import Step
+from actlab.io.cells import UNSEEN
 from actlab.linear import pca_axes, pls_axes
+from actlab.phrases import counted, listed
 from actlab.stages import (
     MSC,
     SNV,

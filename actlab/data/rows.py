@@ -6,8 +6,8 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from actlab.data.cells import label
-from actlab.data.phrases import counted, listed, written
+from actlab.io.cells import label
+from actlab.phrases import counted, listed, written
 
 _MOST_NAMED = 10
 

@@ -7,10 +7,10 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 
-from actlab.data import cells, quantities
-from actlab.data.categories import category_codes
-from actlab.data.columns import as_table, column_names, find_columns, locate_columns
-from actlab.data.phrases import counted, listed
+from actlab.io import cells, quantities
+from actlab.io.categories import category_codes
+from actlab.io.columns import as_table, column_names, find_columns, locate_columns
+from actlab.phrases import counted, listed
 
 Task = Literal["regression", "classification"]
 
@@ -88,6 +88,15 @@ class Schema:
                 "cannot be modelled. Replace it with a finite number, or with NaN if it is missing."
             )
         return x
+
+    def decode(self, x: np.ndarray) -> pd.DataFrame:
+        """Encoded rows as a table, with the categories by name again."""
+        table = pd.DataFrame(x, columns=pd.Index(self.names), copy=True)
+        for name, levels in zip(self.names, self.levels, strict=True):
+            if levels is not None:
+                codes = table[name].fillna(cells.UNSEEN).astype(int)
+                table[name] = pd.Categorical.from_codes(codes, pd.Index(levels))
+        return table
 
     def is_empty(self, x: np.ndarray) -> np.ndarray:
         """Which encoded rows have no input at all, and so can have no prediction."""

@@ -10,12 +10,12 @@ from itertools import compress, islice
 import numpy as np
 import pandas as pd
 
-from actlab.data import cells, quantities
-from actlab.data.columns import column_names, plain_name
-from actlab.data.phrases import counted, listed
 from actlab.data.scaling import varies
 from actlab.data.schema import Schema
-from actlab.data.totals import MAX_COMPARED, find_labels, find_totals
+from actlab.io import cells, quantities
+from actlab.io.columns import column_names, plain_name
+from actlab.io.totals import MAX_COMPARED, find_labels, find_totals
+from actlab.phrases import counted, listed
 
 MAX_LEVELS = 100  # every category becomes a column, so the rarest ones beyond this share one
 _NEARLY_ALL = 0.8

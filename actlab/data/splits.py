@@ -9,7 +9,7 @@ import pandas as pd
 
 from actlab.data.dataset import Dataset
 from actlab.data.groups import renumber
-from actlab.data.phrases import counted, listed
+from actlab.phrases import counted, listed
 
 NAMED_FOLDS = re.compile(r"(shuffled|blocks|time)(?::(\d+))?")
 

@@ -6,8 +6,6 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 
-from actlab.data import cells, quantities
-from actlab.data.phrases import listed
 from actlab.data.scaling import varies
 from actlab.data.schema import Target, Task
 from actlab.data.screening import (
@@ -18,6 +16,8 @@ from actlab.data.screening import (
     spelling_notices,
     unit_notices,
 )
+from actlab.io import cells, quantities
+from actlab.phrases import listed
 
 _FEW_VALUES = 12  # whole numbers with no more values than this may well be class codes
 

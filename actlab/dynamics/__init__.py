@@ -1,9 +1,6 @@
 """Identify dynamic systems from recorded inputs and outputs, and simulate them."""
 
-from actlab.dynamics.identification import identify
-from actlab.dynamics.logs import from_table
-from actlab.dynamics.model import DynamicModel
-from actlab.dynamics.prediction import DivergenceError
-from actlab.dynamics.verdict import Verdict
+import lazy_loader
 
-__all__ = ["DivergenceError", "DynamicModel", "Verdict", "from_table", "identify"]
+# The names in __init__.pyi load on first use, so that `actlab --help` need not wait for JAX.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

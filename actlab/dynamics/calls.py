@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from actlab.data.columns import locate_columns
-from actlab.data.phrases import counted, written
+from actlab.checks import whole_number
 from actlab.dynamics.clock import check_in_step, shared_clock
 from actlab.dynamics.domain import ExtrapolationWarning, outside_range, range_notice, warn_of_range
 from actlab.dynamics.findings import TITLES
@@ -15,7 +14,8 @@ from actlab.dynamics.prediction import DivergenceError, ahead, free_runs, withou
 from actlab.dynamics.records import signals
 from actlab.dynamics.residuals import correlations
 from actlab.dynamics.segments import Record
-from actlab.studies.checks import whole_number
+from actlab.io.columns import locate_columns
+from actlab.phrases import counted, written
 
 if TYPE_CHECKING:
     from actlab.dynamics.model import DynamicModel

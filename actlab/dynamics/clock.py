@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from actlab.data.pairing import check_pairing
-from actlab.data.phrases import written
+from actlab.phrases import written
 
 _UNEVEN = 0.4  # the share by which one time step may differ from the usual one
 _SAME_RATE = 0.1  # and that by which two records' steps may, as February does from a mean month

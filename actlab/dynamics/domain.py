@@ -4,8 +4,8 @@ import warnings
 
 import numpy as np
 
-from actlab.data.phrases import counted, written
 from actlab.dynamics.signals import Channels
+from actlab.phrases import counted, written
 
 _MARGIN = 0.1  # of the range: fresh noise often passes the old extremes by a little
 _ROUNDING = 1e-9

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from actlab.data.phrases import listed
 from actlab.dynamics.fitter import Fit
 from actlab.dynamics.residuals import correlations
 from actlab.dynamics.saturation import limit_notices
@@ -15,6 +14,7 @@ from actlab.dynamics.signals import Signals
 from actlab.dynamics.tables import run_table, summary_table
 from actlab.dynamics.timeline import Timeline
 from actlab.dynamics.verdict import Verdict, judge
+from actlab.phrases import listed
 
 TITLES = {
     "narx": "NARX",

@@ -7,9 +7,9 @@ from itertools import product
 from typing import Any, NamedTuple
 
 from actlab.activations import Activation
+from actlab.checks import as_list, is_auto, is_grid, real_number, whole_number
 from actlab.dynamics.segments import Lags
-from actlab.studies.checks import real_number, whole_number
-from actlab.studies.grid import Configuration, as_list, is_auto, is_grid, make_grid
+from actlab.families.grid import Configuration, make_grid
 
 KINDS = ("narx", "hammerstein", "wiener", "hammerstein-wiener", "arx")
 NETWORKS = {"mlp": ["tanh", "silu"], "rbf": ["gaussian"], "wavelet": ["morlet"]}
@@ -163,10 +163,12 @@ def network_cells(
     is_fine = is_narx and network == "mlp" and size.samples >= _LONG and thinning < 2
 
     units = make_grid(
-        _or(given.hidden, [4, 8][bool(thinning) :]),
-        _or(given.activation, NETWORKS[network] + ["sine"] * is_fine),
-        _or(given.steepness, [0.3, 1.0] if is_fine else 1.0),
-        0.0 if _is_open(given.weight_decay) else given.weight_decay,
+        {
+            "hidden": _or(given.hidden, [8] if thinning else [4, 8]),
+            "activation": _or(given.activation, NETWORKS[network] + ["sine"] * is_fine),
+            "steepness": _or(given.steepness, [0.3, 1.0] if is_fine else 1.0),
+            "weight_decay": 0.0 if _is_open(given.weight_decay) else given.weight_decay,
+        }
     )
     if any(each.weight_decay == "auto" for each in units):
         raise ValueError('A list of weight_decay holds numbers only. Give "auto" on its own.')

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from actlab.data.phrases import counted
+from actlab.checks import seed_list, whole_number
 from actlab.dynamics import grid
 from actlab.dynamics.curves import hidden_ranges
 from actlab.dynamics.delays import dead_times
@@ -18,10 +18,9 @@ from actlab.dynamics.search import Search, search_arx, search_networks
 from actlab.dynamics.signals import Signals
 from actlab.dynamics.timeline import CUTS, Timeline
 from actlab.engine import DeviceLike
-from actlab.studies.arguments import seed_list
-from actlab.studies.checks import whole_number
-from actlab.studies.engines import open_engine
-from actlab.studies.progress import progress_bar
+from actlab.engine.opening import open_engine
+from actlab.engine.progress import progress_bar
+from actlab.phrases import counted
 from actlab.training import choice
 
 FEWEST_SAMPLES = 30
@@ -202,4 +201,4 @@ def _trainer(trainer: Any, max_steps: int | None) -> Any:
         raise ValueError('A free run has no rows to present one by one. Use trainer="sgd".')
     usual = _MOST_STEPS.get(name) if isinstance(name, str) else None
     steps = usual if max_steps is None else whole_number(max_steps, "max_steps")
-    return choice.build(name, choice.Size(1, 1, 1), evidence=False, max_steps=steps)
+    return choice.build(name, choice.ProblemSize(1, 1, 1), evidence=False, max_steps=steps)

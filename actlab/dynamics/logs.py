@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from actlab.data import cells, select_columns
-from actlab.data.phrases import listed
-from actlab.data.times import is_timed, past_midnight, read_times
 from actlab.dynamics.clock import read_clock
+from actlab.io import cells
+from actlab.io.tables import select_columns
+from actlab.io.times import is_timed, past_midnight, read_times
+from actlab.phrases import listed
 
 _NO_TIME = "none"
 _TIME_NAME = re.compile(  # such as "time", "t_s" or "Time (min)". A capital T is a temperature

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from actlab.data.phrases import counted, written
+from actlab.checks import whole_number
 from actlab.dynamics import calls
 from actlab.dynamics.curves import curve_table
 from actlab.dynamics.findings import TITLES, Findings
@@ -14,8 +14,9 @@ from actlab.dynamics.linearisation import filter_poles, linearised
 from actlab.dynamics.signals import Signals
 from actlab.dynamics.timeline import Member
 from actlab.dynamics.verdict import Verdict
-from actlab.models.file import PathLike, write_kind
-from actlab.studies.checks import whole_number
+from actlab.io.writing import PathLike
+from actlab.models.file import write_kind
+from actlab.phrases import counted, written
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -171,7 +172,7 @@ class DynamicModel:
 
     def plot(self, u: Any = None, y: Any = None) -> "Figure":
         """Plot free runs against a record, by default the held-out stretch."""
-        from actlab.plots.dynamics import plot_simulation
+        from actlab.dynamics.plots import plot_simulation
 
         return plot_simulation(self, u, y)
 
@@ -184,12 +185,12 @@ class DynamicModel:
             test: `(u, y)` of a record that had no part in the identification.
             reproduce: The command to show for doing it again.
         """
-        from actlab.reports.dynamics import dynamic_report
+        from actlab.dynamics.report import dynamic_report
 
         dynamic_report(self, test, reproduce).save(path)
 
     def _repr_html_(self) -> str:
-        from actlab.reports.dynamics import dynamic_display
+        from actlab.dynamics.report import dynamic_display
 
         return dynamic_display(self).fragment()
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from actlab.data.phrases import written
 from actlab.dynamics.segments import Record, Span, cut, predictions
 from actlab.dynamics.signals import Signals
 from actlab.dynamics.timeline import Member
+from actlab.phrases import written
 
 SETTLING = 2000
 """A run that is given no outputs first waits this many samples at its first input."""

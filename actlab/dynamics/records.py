@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from actlab.data import Schema
-from actlab.data.columns import as_table, column_names, refuse_duplicates
-from actlab.data.phrases import counted, listed
 from actlab.dynamics.clock import Clock, check_in_step, read_clock, shared_clock
 from actlab.dynamics.logs import is_complete, stretches
 from actlab.dynamics.segments import Record
+from actlab.io.columns import as_table, column_names, refuse_duplicates
+from actlab.phrases import counted, listed
 
 _SHORTEST_PIECE = 0.05  # of the longest, when a record is split at its gaps
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from actlab.data.phrases import written
 from actlab.dynamics.segments import Record, Span
 from actlab.dynamics.signals import Channels
+from actlab.phrases import written
 
 _FEWEST = 8  # samples at a limit
 _BAND = 0.02  # of the output's range

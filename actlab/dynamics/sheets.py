@@ -7,16 +7,16 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from actlab.data import select_columns
-from actlab.data.columns import column_names, find_columns
-from actlab.data.phrases import counted, listed, written
+from actlab.checks import whole_number
 from actlab.dynamics.calls import usual_start
 from actlab.dynamics.clock import read_clock
 from actlab.dynamics.domain import ExtrapolationWarning, range_notice
 from actlab.dynamics.logs import is_complete, split_table, stretches
 from actlab.dynamics.model import DynamicModel
 from actlab.dynamics.records import signals
-from actlab.studies.checks import whole_number
+from actlab.io.columns import column_names, find_columns
+from actlab.io.tables import select_columns
+from actlab.phrases import counted, listed, written
 
 
 class Request(NamedTuple):

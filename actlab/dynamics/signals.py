@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from actlab.checks import real_number
 from actlab.data import Schema
-from actlab.data.phrases import listed
 from actlab.data.scaling import mean_and_deviation, reciprocal
 from actlab.dynamics.clock import Clock, check_in_step
 from actlab.dynamics.logs import times_in
 from actlab.dynamics.records import Recordings, long_pieces, paired, read_record
 from actlab.dynamics.segments import Record
-from actlab.studies.checks import real_number
+from actlab.phrases import listed
 
 
 @dataclass(frozen=True, eq=False)

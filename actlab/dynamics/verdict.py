@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from actlab.data.phrases import written
+from actlab.phrases import written
 
 _BLOCKS = 10
 _ROUNDING = 1e-8  # a standardised mean square below this is no error at all

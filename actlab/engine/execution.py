@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from actlab.engine.devices import Device, memory
-from actlab.engine.jobs import Chunk, Job, Run
+from actlab.engine.jobs import Chunk, Run
 from actlab.engine.local import Finished, blas, execute_here
 from actlab.engine.planning import plan, pooled
 
@@ -32,7 +32,6 @@ class Engine:
             on its own, and as many as fit on an accelerator.
         executor: A `concurrent.futures.Executor` or a Dask client that does the runs.
         store: A file that keeps each result, so that no run is ever done twice.
-        essence: Strips a job of what cannot affect its results, before the store looks it up.
         worker_platform: The kind of device that an executor's workers use, if not their default.
     """
 
@@ -41,7 +40,6 @@ class Engine:
     chunk_size: int | None = None
     executor: Any = None
     store: Path | None = None
-    essence: Callable[[Job], Job] | None = None
     worker_platform: str | None = None
 
     def map(self, runs: Sequence[Run]) -> list[Any]:
@@ -93,7 +91,7 @@ class Engine:
         from actlab.engine.store import Store, open_database
 
         database = stack.enter_context(open_database(self.store))
-        return Store(database, runs, Keys(self.float64, self.essence), self.float64)
+        return Store(database, runs, Keys(self.float64), self.float64)
 
     def _execute(self, chunks: list[Chunk], runs: Sequence[Run]) -> Finished:
         if self.executor is None:

@@ -14,11 +14,13 @@ class Job:
         program: A pure, hashable function. Equal programs are compiled once.
         shared: A pytree of NumPy arrays, copied to each device once.
         footprint: About how many bytes one run needs. Larger runs start first.
+        stored_as: The same job without what cannot affect its results, which keys them in a store.
     """
 
     program: Program
     shared: Any
     footprint: int
+    stored_as: "Job | None" = None
 
 
 class Run(NamedTuple):

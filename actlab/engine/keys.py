@@ -1,7 +1,6 @@
 """Name a run by its content, so that any process finds it again and any change is noticed."""
 
 import hashlib
-from collections.abc import Callable
 from dataclasses import fields, is_dataclass
 from enum import Enum
 from types import FunctionType
@@ -31,21 +30,17 @@ def digest(*parts: Any) -> bytes:
 
 
 class Keys:
-    """The keys of one call's runs. What several runs share is hashed once.
+    """The keys of one call's runs. What several runs share is hashed once."""
 
-    Args:
-        essence: Strips a job of whatever cannot affect its results.
-    """
-
-    def __init__(self, float64: bool, essence: Callable[[Job], Job] | None) -> None:
-        self._float64, self._essence = float64, essence
+    def __init__(self, float64: bool) -> None:
+        self._float64 = float64
         self._jobs: dict[Job, bytes] = {}
         self._programs: dict[tuple, bytes] = {}
         self._arrays: dict[int, tuple[Any, bytes]] = {}  # holding the array keeps its id in use
 
     def of(self, run: Run) -> bytes:
         if run.job not in self._jobs:
-            job = self._essence(run.job) if self._essence else run.job
+            job = run.job.stored_as or run.job
             shared = map(self._of_array, jax.tree.leaves(job.shared))
             self._jobs[run.job] = digest(self._of_program(job, run.own), *shared)
         return digest(self._jobs[run.job], *map(np.asarray, jax.tree.leaves(run.own)))

@@ -20,11 +20,11 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from actlab.data import implied_order, prepare
-from actlab.data.cells import is_numeric
 from actlab.data.dataset import MIN_ROWS
 from actlab.data.pairing import check_pairing
 from actlab.data.weights import read_weights
 from actlab.estimators.rows import Splits, canonical_rows
+from actlab.io.cells import is_numeric
 from actlab.models import Model
 
 # scikit-learn has no annotations, so a type checker mistakes the defaults for the types.

@@ -2,30 +2,20 @@
 
 from typing import Any
 
-from actlab import studies
+from actlab import sweeps
 from actlab.estimators.base import Classifier, Regressor, Supervised, estimator
+from actlab.families.options import Method, SearchOptions
 from actlab.models import Model
 
 
 @estimator
-class _Training(Supervised):
+class _Training(Method, Supervised):
     hidden: Any = None
     activation: Any = None
     steepness: Any = None
     weight_decay: Any = "auto"
     learning_rate: Any = None
-    network: Any = "mlp"
-    output_activation: Any = "linear"
-    linear_path: bool = False
-    initialisation: str = "auto"
-    learn: str | None = None
-    trainer: Any = "auto"
-    batch_size: int | None = None
-    early_stopping: bool | None = None
-    tolerance: float | None = None
-    max_steps: int | None = None
-    dtype: Any = "float32"
-    device: Any = None
+    parameters: Any = None
 
 
 @estimator
@@ -34,22 +24,17 @@ class _Net(_Training):
     committee: int = 1
 
     def _fit(self, X: Any, y: Any, options: dict[str, Any]) -> Model:
-        return studies.fit(X, y, task=self._task, **options)
+        return sweeps.fit(X, y, task=self._task, **options)
 
 
 @estimator
-class _Sweep(_Training):
+class _Sweep(SearchOptions, _Training):
     preprocessing: Any = "auto"
-    committee: int | None = None
-    seeds: Any = None
-    cv: Any = None
-    race: bool | None = None
-    effort: str = "normal"
-    nested: bool = False
+    baselines: Any = None
     progress: bool | None = False
 
     def _fit(self, X: Any, y: Any, options: dict[str, Any]) -> Model:
-        self.result_ = studies.sweep(X, y, task=self._task, **options)
+        self.result_ = sweeps.sweep(X, y, task=self._task, **options)
         self.best_params_ = dict(self.result_.best)
         return self.result_.model
 

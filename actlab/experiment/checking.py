@@ -9,10 +9,10 @@ from typing import Any, NamedTuple, get_args
 import pandas as pd
 from pydantic import ValidationError
 
-from actlab.data.phrases import counted
 from actlab.experiment.kinds import KINDS
 from actlab.experiment.sources import Config, check_unseen, read_source, settle_columns, sources
 from actlab.experiment.values import Custom, Range, Section, nearest, one_of
+from actlab.phrases import counted
 
 ConfigLike = str | os.PathLike[str] | Mapping[str, Any]
 Overrides = Mapping[str, Any] | None

@@ -11,7 +11,8 @@ from actlab.experiment.folder import Results, csv, parquet
 from actlab.experiment.sources import Config, columns_of, file_of, inputs_of, sources
 from actlab.experiment.sweeps import fill_in, keywords
 from actlab.experiment.values import Custom
-from actlab.studies import compare_activations, comparison
+from actlab.sweeps.comparison import comparing as comparison
+from actlab.sweeps.comparison.comparing import compare_activations
 
 FILES = (
     "report.html",

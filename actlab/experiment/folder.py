@@ -19,7 +19,6 @@ from typing import Any, NamedTuple
 import filelock
 import pandas as pd
 
-from actlab.csv_text import csv_bytes
 from actlab.engine.provenance import differences, versions
 from actlab.experiment.changes import conflicts
 from actlab.experiment.record import FORMAT, RECORD, has_results_only, read_entries, sha256
@@ -27,7 +26,7 @@ from actlab.experiment.schema import relative
 from actlab.experiment.sources import Config, file_of, sources
 from actlab.experiment.toml_text import as_toml
 from actlab.experiment.values import CUSTOM
-from actlab.models.file import write_atomically
+from actlab.io.writing import csv_bytes, write_atomically
 
 CONFIG = "experiment.toml"
 STORE = "fits.db"

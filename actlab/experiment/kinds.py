@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from actlab.experiment import comparisons, dynamics, sweeps
+from actlab.dynamics import config as dynamics
+from actlab.experiment import comparisons, sweeps
 from actlab.experiment.folder import Results
 from actlab.experiment.schema import ComparisonConfig, SweepConfig
 from actlab.experiment.sources import Config

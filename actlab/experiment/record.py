@@ -83,13 +83,13 @@ class Record:
         """Whether the network beat the best linear model."""
         if self.config["kind"] == "dynamics":
             return self.model.verdict
-        from actlab.studies import Verdict
+        from actlab.evaluation.verdict import Verdict
 
         return Verdict(**_with_tuples(self._finding("verdict")))
 
     def to_xarray(self) -> "xarray.Dataset":
         """Return `runs` as arrays over the settings, the seed and the fold."""
-        from actlab.studies.arrays import to_xarray
+        from actlab.evaluation.run_tables import to_xarray
 
         return to_xarray(self.runs)
 
@@ -165,7 +165,7 @@ def compare_runs(folders: Iterable[str | os.PathLike[str]]) -> "pd.DataFrame":
 
 def _errors_of_comparison(record: Record) -> dict[str, Any]:
     """Return each activation's error on each table. The least is the headline of a lone table."""
-    from actlab.studies.verdict import CRITERIA
+    from actlab.evaluation.verdict import CRITERIA
 
     rows = record.table("by_table")
     found = {"criterion": ", ".join(CRITERIA[each] for each in rows["criterion"].unique())}

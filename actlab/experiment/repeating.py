@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from actlab import activations
+from actlab.checks import as_list, is_grid
 from actlab.data import Fold, Target
-from actlab.data.columns import as_table
 from actlab.data.encoding import index_columns
 from actlab.experiment import sweeps
 from actlab.experiment.checking import check
@@ -18,11 +18,11 @@ from actlab.experiment.probes import probes
 from actlab.experiment.schema import SweepGrid, SweepModel, SweepTraining
 from actlab.experiment.sources import Config
 from actlab.experiment.values import CUSTOM
-from actlab.models.file import write_atomically
+from actlab.io.columns import as_table
+from actlab.io.writing import write_atomically
 from actlab.snapshots import name_of
-from actlab.studies import SweepResult
-from actlab.studies.finalists import Call
-from actlab.studies.grid import as_list, is_grid
+from actlab.sweeps.final_models import Call
+from actlab.sweeps.result import SweepResult
 
 DATA = "data.parquet"
 
@@ -32,14 +32,14 @@ def save_sweep(result: SweepResult, out: str | os.PathLike[str], *, force: bool 
 
     `actlab run` repeats the sweep from the folder's experiment.toml.
     """
-    finalists, folder = result._finalists, Path(out).expanduser()
-    if finalists.call is None:
+    final_models, folder = result._final_models, Path(out).expanduser()
+    if final_models.call is None:
         raise ValueError("A result that has been pickled no longer holds its data. Save it first.")
-    table, roles = _table_of(finalists.call, finalists.study.data.target)
+    table, roles = _table_of(final_models.call, final_models.study.data.target)
     custom: dict[str, Any] = {}
     raw = {"data": {"path": os.path.relpath(folder / DATA), **roles}}
     config = check(
-        raw | _sections(finalists.call, result.folds, custom), None, custom, {"data": table}
+        raw | _sections(final_models.call, result.folds, custom), None, custom, {"data": table}
     ).config
 
     content = parquet_bytes(table)

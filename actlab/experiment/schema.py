@@ -6,6 +6,7 @@ from typing import Annotated, Any, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
+from actlab.checks import seed_list
 from actlab.data.examples import EXAMPLES
 from actlab.data.splits import NAMED_FOLDS
 from actlab.engine import find_devices
@@ -13,7 +14,6 @@ from actlab.experiment import values
 from actlab.experiment.values import Section, axis, choice
 from actlab.networks import Learn
 from actlab.networks.initialisation import INITIALISERS
-from actlab.studies.arguments import seed_list
 
 
 def relative(path: str | Path, start: str | Path) -> str:

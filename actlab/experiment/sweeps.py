@@ -14,9 +14,11 @@ from actlab.experiment.folder import Results, csv, parquet
 from actlab.experiment.schema import SweepGrid
 from actlab.experiment.sources import Config, columns_of, file_of, inputs_of
 from actlab.experiment.values import Custom, resolve
-from actlab.models.file import write_atomically
-from actlab.studies import SweepResult, sweep, sweeping
-from actlab.studies.recipe import own_recipe
+from actlab.families.mlp import Multilayer
+from actlab.io.writing import write_atomically
+from actlab.sweeps.recipe import own_recipe
+from actlab.sweeps.result import SweepResult
+from actlab.sweeps.sweeping import sweep
 
 FILES = (
     "model.safetensors",
@@ -28,7 +30,11 @@ FILES = (
     "predictions.csv",
     "sweep.png",
 )
-_SHAPE = {"hidden": sweeping.HIDDEN, "activation": ["tanh"], "steepness": [1.0]}
+_SHAPE = {
+    "hidden": Multilayer().defaults(sweeping=True)["hidden"],
+    "activation": ["tanh"],
+    "steepness": [1.0],
+}
 _CHOSEN = (*_SHAPE, "preprocessing")  # by a recipe or a family, if the grid leaves them open
 
 

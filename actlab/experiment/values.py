@@ -21,10 +21,10 @@ from pydantic import (
 
 from actlab import activations
 from actlab.activations.storage import PROBES
+from actlab.checks import real_number, whole_number
 from actlab.data import Preprocessing
-from actlab.studies.checks import real_number, whole_number
-from actlab.studies.families import FAMILIES, family_of
-from actlab.studies.grid import MOST_UNITS
+from actlab.families.names import FAMILIES, family_of
+from actlab.families.options import MOST_UNITS
 from actlab.training.choice import TRAINERS
 
 Custom = Mapping[str, Any]

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from actlab.data.phrases import written
 from actlab.export.expressions import (
     ARGUMENT,
     Apart,
@@ -33,6 +32,7 @@ from actlab.export.printing import (
     with_headings,
 )
 from actlab.export.to_python import to_python
+from actlab.phrases import written
 
 ROUNDING = 1e-6  # what rounding the coefficients may cost, as a share of the predictions' spread
 _DIGITS = (6, 7, 8, 9, 10, 12, 14, 17)

@@ -4,18 +4,18 @@ from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from actlab.data.phrases import listed
 from actlab.export.equations import to_text
 from actlab.export.guards import guarded
 from actlab.export.plan import Plan, make_plan
 from actlab.export.to_c import to_c
 from actlab.export.to_latex import to_latex
 from actlab.export.to_python import to_python
+from actlab.io.writing import PathLike, write_atomically
 from actlab.models import Model
-from actlab.models.file import PathLike, write_atomically
+from actlab.phrases import listed
 
 if TYPE_CHECKING:
-    from actlab.chemometrics.nlpca import NLPCA
+    from actlab.chemometrics.nlpca.model import NLPCA
 
 # Each format's file ending.
 FORMATS = {
@@ -74,7 +74,7 @@ def _format(to: str | None, path: Path) -> str:
 def _plan(model: "Model | NLPCA") -> Plan:
     if isinstance(model, Model):
         return make_plan(model)
-    from actlab.export import nlpca  # which brings in all that trains one
+    from actlab.chemometrics.nlpca import export as nlpca  # which brings in all that trains one
 
     if isinstance(model, nlpca.NLPCA):
         return nlpca.plan_nlpca(model)

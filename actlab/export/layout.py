@@ -7,9 +7,6 @@ from typing import Any
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 from openpyxl.utils import get_column_letter
 
-from actlab.data.categories import codes_by_spelling, codes_by_value
-from actlab.data.cells import parse_number, spellings_of
-from actlab.data.quantities import PERCENT
 from actlab.export.expressions import (
     ARGUMENT,
     Apart,
@@ -26,6 +23,9 @@ from actlab.export.expressions import (
 from actlab.export.operations import Formula
 from actlab.export.plan import Column, Plan
 from actlab.export.printing import ElementPrinter
+from actlab.io.categories import codes_by_spelling, codes_by_value
+from actlab.io.cells import parse_number, spellings_of
+from actlab.io.quantities import PERCENT
 
 # Excel's limits.
 MOST_COLUMNS = 16_384

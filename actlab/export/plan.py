@@ -10,7 +10,7 @@ import jax
 import numpy as np
 
 from actlab.data import Schema, Target
-from actlab.data.cells import spellings_of
+from actlab.evaluation.intervals import conformal_rank, half_widths
 from actlab.export.expressions import (
     Call,
     Constant,
@@ -23,10 +23,10 @@ from actlab.export.expressions import (
 )
 from actlab.export.lowering import Member
 from actlab.export.script import Script
+from actlab.io.cells import spellings_of
 from actlab.models import Model
 from actlab.models.by_target import separate_models
 from actlab.models.committee import output_labels, split_at_mean
-from actlab.models.intervals import conformal_rank, half_widths
 from actlab.models.layers import branches
 from actlab.stages import (
     MSC,

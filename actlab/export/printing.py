@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from actlab.data.cells import label
-from actlab.data.phrases import written
-from actlab.data.quantities import PERCENT
 from actlab.export.expressions import Call, Constant, Expression, Function, Number, Step, Take
 from actlab.export.operations import Dialect, Formula, literal, spell
 from actlab.export.plan import LEVEL, Column, Plan
+from actlab.io.cells import label
+from actlab.io.quantities import PERCENT
+from actlab.phrases import written
 
 
 class Printer:

@@ -4,7 +4,6 @@ import re
 
 import numpy as np
 
-from actlab.data.categories import codes_by_spelling, codes_by_value, folded
 from actlab.export.expressions import (
     Apart,
     Constant,
@@ -28,6 +27,7 @@ from actlab.export.printing import (
     wrapped_rows,
 )
 from actlab.export.templating import render
+from actlab.io.categories import codes_by_spelling, codes_by_value, folded
 
 
 class _C(CodePrinter):

@@ -1,14 +1,14 @@
 """The fitted model: predictions, intervals, domain, explanations and the model file."""
 
-from actlab.models.domain import Domain
-from actlab.models.intervals import summarise_residuals
-from actlab.models.metrics import (
+from actlab.evaluation.intervals import summarise_residuals
+from actlab.evaluation.metrics import (
     ClassificationFigures,
     RegressionFigures,
     classification_figures,
     fit_temperature,
     regression_figures,
 )
+from actlab.models.domain import Domain
 from actlab.models.model import Model, load
 
 __all__ = [

@@ -27,7 +27,7 @@ class PerTarget(Stage):
         return jnp.concatenate(means, axis=-1)
 
 
-def one_per_target(chains: Sequence[Chain], columns: int) -> Chain:
+def one_per_target(chains: Sequence[Chain]) -> Chain:
     """Join each target's stages, which lead from `columns` encoded inputs to its members."""
     return (PerTarget(tuple(chains)),)
 

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 
 from actlab.activations import Activation
-from actlab.data.phrases import written
 from actlab.models.by_target import own, separate_models, stacked
 from actlab.models.domain import sample_rows
 from actlab.models.layers import Activity, branches, trace, weight_layers
 from actlab.models.units import unit_table
 from actlab.networks import FlaxModule
+from actlab.phrases import written
 from actlab.stages import Activate, Chain, full_precision
 
 if TYPE_CHECKING:

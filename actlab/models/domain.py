@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from actlab.data import Schema
-from actlab.models.intervals import conformal_rank
+from actlab.evaluation.intervals import conformal_rank
 
 QUANTILES = np.linspace(0, 1, 21)
 # The share of fresh, ordinary rows that the ranges may flag together, and T² and Q each.

@@ -10,8 +10,6 @@ stored by `write_kind` and opened by `actlab.loading`.
 
 import hashlib
 import json
-import os
-import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
@@ -26,6 +24,7 @@ from safetensors import SafetensorError, safe_open
 
 from actlab import activations
 from actlab.data import Schema, Target
+from actlab.io.writing import PathLike, write_atomically
 from actlab.models.domain import Domain
 from actlab.networks import FlaxNetwork, flax_storage
 from actlab.stages import Chain, Stage, run
@@ -35,7 +34,6 @@ FORMAT = 1
 METADATA_KEY = "actlab"
 DEEPEST = 32  # levels of nesting; real models have under ten
 
-PathLike = str | os.PathLike[str]
 Custom = Mapping[str, Any] | None
 
 
@@ -156,25 +154,6 @@ def known(name: str, table: Mapping[str, Any]) -> Any:
     if name not in table:
         raise ValueError(f"The model uses {name!r}, which this actlab lacks. Upgrade actlab.")
     return table[name]
-
-
-def write_atomically(path: PathLike, content: bytes) -> None:
-    """Write a file whole or not at all, so that an interruption spares the previous one."""
-    path = Path(path).resolve()
-    draft = path.parent / f".{uuid.uuid4().hex}.part"
-    try:
-        with draft.open("xb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    except OSError as error:
-        raise ValueError(
-            f"Cannot write {path}: {error.strerror}. Name a file in a folder that you can write to."
-        ) from error
-    finally:
-        if draft.exists():
-            draft.unlink()
 
 
 def _write(path: PathLike, description: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:

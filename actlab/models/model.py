@@ -14,12 +14,13 @@ import pandas as pd
 
 from actlab.data import Schema, Target
 from actlab.data.pairing import check_pairing
-from actlab.data.phrases import counted, listed, written
-from actlab.models import connections, diagnosis, file, metrics, responses, units
+from actlab.evaluation import metrics
+from actlab.evaluation.intervals import check_level, half_widths, summarise_residuals
+from actlab.models import connections, diagnosis, file, responses, units
 from actlab.models.by_target import explained, own
 from actlab.models.domain import Domain
-from actlab.models.intervals import check_level, half_widths, summarise_residuals
 from actlab.models.program import Program
+from actlab.phrases import counted, listed, written
 from actlab.stages import Chain, run
 
 if TYPE_CHECKING:

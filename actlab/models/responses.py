@@ -7,8 +7,8 @@ import jax
 import numpy as np
 import pandas as pd
 
-from actlab.data.columns import locate_columns
-from actlab.models import metrics
+from actlab.evaluation import metrics
+from actlab.io.columns import locate_columns
 from actlab.models.committee import (
     Contrast,
     every_prediction,

@@ -79,6 +79,13 @@ def perceptron(
     return ShapedMLP(sizes, menus, linear_path, initialisation, *_LEARNED[learn])
 
 
+def learnt_by(network: Perceptron) -> str | None:
+    """Return the `learn` with which `mlp` makes this network."""
+    if not isinstance(network, ShapedMLP):
+        return None
+    return next(key for key, own in _LEARNED.items() if own == (network.learned, network.per_unit))
+
+
 def per_layer(value: object, depth: int, name: str = "activation") -> tuple:
     """Repeat one value for each hidden layer, or check that a tuple has one for each."""
     if not isinstance(value, tuple):

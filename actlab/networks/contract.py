@@ -70,6 +70,7 @@ class Factor(NamedTuple):
     inputs: Float[Array, "inputs rows"]
 
 
+@runtime_checkable
 class Network(Protocol):
     """A frozen, hashable description of a network. The parameters live outside it."""
 

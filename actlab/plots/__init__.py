@@ -1,17 +1,25 @@
 """Plots. Each takes optional matplotlib axes and returns them, or returns its own figure."""
 
-from actlab.plots.activations import plot_gallery, plot_shapes, plot_steepness
-from actlab.plots.comparison import plot_comparison
-from actlab.plots.compression import plot_compression_curve, plot_reconstruction
-from actlab.plots.contributions import plot_contributions
-from actlab.plots.curves import plot_curve, plot_curve_residuals, plot_pka
-from actlab.plots.diagnosis import plot_diagnosis, plot_gradients, plot_saturation
-from actlab.plots.dynamics import (
+from actlab.chemometrics.compression.plots import plot_compression_curve, plot_reconstruction
+from actlab.chemometrics.nlpca.plots import (
+    plot_nlpca,
+    plot_nlpca_fit,
+    plot_nlpca_scores,
+    plot_nlpca_sizes,
+    plot_spe,
+    plot_spe_contributions,
+)
+from actlab.chemometrics.nnpls.plots import plot_inner_relation, plot_nnpls, plot_nnpls_components
+from actlab.curves.plots import plot_curve, plot_curve_residuals, plot_pka
+from actlab.dynamics.plots import (
     plot_residual_correlations,
     plot_simulation,
     plot_static_curves,
     plot_step_responses,
 )
+from actlab.plots.activations import plot_gallery, plot_shapes, plot_steepness
+from actlab.plots.contributions import plot_contributions
+from actlab.plots.diagnosis import plot_diagnosis, plot_gradients, plot_saturation
 from actlab.plots.explanations import (
     plot_garson,
     plot_importance,
@@ -21,15 +29,6 @@ from actlab.plots.explanations import (
 )
 from actlab.plots.local_units import plot_centres, plot_filters, plot_wavelet_units
 from actlab.plots.networks import plot_decision_boundary, plot_network_diagram
-from actlab.plots.nlpca import (
-    plot_nlpca,
-    plot_nlpca_fit,
-    plot_nlpca_scores,
-    plot_nlpca_sizes,
-    plot_spe,
-    plot_spe_contributions,
-)
-from actlab.plots.nnpls import plot_inner_relation, plot_nnpls, plot_nnpls_components
 from actlab.plots.sweeps import (
     plot_hidden,
     plot_hidden_steepness,
@@ -38,6 +37,7 @@ from actlab.plots.sweeps import (
     plot_residuals,
     plot_sweep,
 )
+from actlab.sweeps.comparison.plots import plot_comparison
 
 __all__ = [
     "plot_centres",

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from actlab.activations import CATALOGUE, Activation, ActivationLike, distinctly_named, get
 from actlab.activations.sampling import Floats, centre_and_radius
 from actlab.activations.trouble import derivative
-from actlab.data.phrases import written
-from actlab.plots.style import PALETTE, axes_or_new, given_axes, literal
+from actlab.display.style import PALETTE, axes_or_new, given_axes, literal
+from actlab.phrases import written
 
 AxesGrid = Sequence[Axes] | NDArray[np.object_]
 

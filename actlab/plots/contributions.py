@@ -4,8 +4,8 @@ from itertools import cycle
 
 from matplotlib.axes import Axes
 
+from actlab.display.style import LINE_STYLES, PALETTE, axes_or_new, legend_beside, shortened
 from actlab.models import Model
-from actlab.plots.style import LINE_STYLES, PALETTE, axes_or_new, legend_beside, shortened
 
 MOST_NAMED = 6  # the units with the largest effects; any others are grey
 _COLOURS = PALETTE[:MOST_NAMED]

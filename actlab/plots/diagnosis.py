@@ -12,8 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 
-from actlab.models.diagnosis import Diagnosis
-from actlab.plots.style import (
+from actlab.display.style import (
     LINE_STYLES,
     MARKERS,
     PALETTE,
@@ -23,7 +22,8 @@ from actlab.plots.style import (
     legend_beside,
     shortened,
 )
-from actlab.plots.ticks import plain_log_ticks
+from actlab.display.ticks import plain_log_ticks
+from actlab.models.diagnosis import Diagnosis
 
 
 def plot_diagnosis(diagnosis: Diagnosis, *, axes: Any = None) -> Figure:

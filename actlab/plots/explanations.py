@@ -11,9 +11,16 @@ from matplotlib.axes import Axes
 
 from actlab.data.scaling import reciprocal
 from actlab.data.spectra import wavelengths
+from actlab.display.style import (
+    LINE_STYLES,
+    MARKERS,
+    PALETTE,
+    axes_or_new,
+    legend_beside,
+    shortened,
+)
+from actlab.display.ticks import written_ticks
 from actlab.models import Model
-from actlab.plots.style import LINE_STYLES, MARKERS, PALETTE, axes_or_new, legend_beside, shortened
-from actlab.plots.ticks import written_ticks
 
 MOST_BARS = 25
 MOST_PANELS = 9

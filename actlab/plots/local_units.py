@@ -7,11 +7,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Ellipse
 
-from actlab.data.phrases import listed, written
+from actlab.display.style import PALETTE, axes_or_new, shortened
+from actlab.display.ticks import plain_log_ticks
 from actlab.models import Model
 from actlab.models.local_units import radial_units, wavelet_filters, wavelet_units
-from actlab.plots.style import PALETTE, axes_or_new, shortened
-from actlab.plots.ticks import plain_log_ticks
+from actlab.phrases import listed, written
 
 _MOST_TICKS = 6
 _MOST_OUTLINES = 40

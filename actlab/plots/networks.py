@@ -11,14 +11,14 @@ from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 from scipy.ndimage import distance_transform_edt
 
-from actlab.data.phrases import written
+from actlab.display.style import MARKERS, PALETTE, axes_or_new, legend_beside, shortened
 from actlab.models import Model
 from actlab.models.by_target import model_for
 from actlab.models.committee import output_labels
 from actlab.models.domain import sample_rows
 from actlab.models.responses import input_positions
 from actlab.models.wiring import input_names, wirings
-from actlab.plots.style import MARKERS, PALETTE, axes_or_new, legend_beside, shortened
+from actlab.phrases import written
 
 GRID_POINTS = 150
 MOST_POINTS = 2_000

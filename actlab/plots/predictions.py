@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from actlab.display.style import PALETTE, number_cells, shortened
+from actlab.display.ticks import written_ticks
 from actlab.models.domain import sample_rows
-from actlab.plots.style import PALETTE, number_cells, shortened
-from actlab.plots.ticks import written_ticks
 
 MOST_POINTS = 3000
 _MOST_NUMBERED_CLASSES = 12

@@ -12,10 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
 
-from actlab.data.phrases import written
-from actlab.models import ClassificationFigures
-from actlab.plots import predictions
-from actlab.plots.style import (
+from actlab.display.style import (
     LINE_STYLES,
     MARKERS,
     PALETTE,
@@ -27,8 +24,11 @@ from actlab.plots.style import (
     number_cells,
     shortened,
 )
-from actlab.studies import SweepResult
-from actlab.studies.verdict import CRITERIA
+from actlab.evaluation.metrics import ClassificationFigures
+from actlab.evaluation.verdict import CRITERIA
+from actlab.phrases import written
+from actlab.plots import predictions
+from actlab.sweeps.result import SweepResult
 
 _MOST_TICKS = 12
 _MOST_NUMBERED_CELLS = 60

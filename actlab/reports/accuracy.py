@@ -7,15 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from actlab.data.phrases import counted
-from actlab.models import ClassificationFigures, Model, RegressionFigures
-from actlab.models.intervals import conformal_rank, half_widths
+from actlab.display import page
+from actlab.display.page import Block
+from actlab.evaluation.blocks import figures_table, merits, merits_table
+from actlab.evaluation.intervals import conformal_rank, half_widths
+from actlab.evaluation.metrics import ClassificationFigures, RegressionFigures
+from actlab.models import Model
+from actlab.phrases import counted, named
 from actlab.plots import predictions
 from actlab.plots.predictions import MOST_POINTS, Band, Pairs
-from actlab.reports import page
-from actlab.reports.displays import figures_table, merits, merits_table, named
-from actlab.reports.page import Block
-from actlab.studies.account import LEAST_R2
+from actlab.sweeps.account import LEAST_R2
 
 LEVEL = 0.9
 MOST_TARGETS = 4  # that get plots; the tables have them all

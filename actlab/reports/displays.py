@@ -3,19 +3,18 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
-from actlab.data.phrases import counted
-from actlab.models import ClassificationFigures, Model, RegressionFigures
-from actlab.reports import page
-from actlab.reports.page import Block, Page
-from actlab.studies.account import Figures, alerts, differences
-from actlab.studies.verdict import CRITERIA, Verdict
+from actlab.display import page
+from actlab.display.page import Block, Page
+from actlab.evaluation.blocks import figures_table
+from actlab.evaluation.verdict import CRITERIA, Verdict
+from actlab.models import Model
+from actlab.phrases import counted, named
+from actlab.sweeps.account import Figures, alerts, differences
 
 if TYPE_CHECKING:
-    from actlab.studies import Comparison, SweepResult
+    from actlab.sweeps.result import SweepResult
 
-_MOST_NAMES = 12
 _MOST_CLASSES = 15
 
 
@@ -53,20 +52,6 @@ def model_display(model: Model) -> Page:
     return Page(title, None, model_facts(model), page.details("What was done to the data", notices))
 
 
-def figures_display(figures: RegressionFigures | ClassificationFigures) -> Page:
-    """The figures of merit, and for classes the confusion matrix."""
-    confusion = None
-    if isinstance(figures, ClassificationFigures):
-        counts = figures.confusion.iloc[:, : page.MOST_ROWS].rename_axis("measured ↓ predicted →")
-        confusion = page.table(counts.rename(index=str, columns=str), index=True)
-    return Page("", None, figures_table(figures, "RMSE"), confusion)
-
-
-def comparison_display(comparison: "Comparison") -> Page:
-    """The winners and the standings."""
-    return Page("", comparison.conclusion, *standings_tables(comparison))
-
-
 def ranking_table(result: "SweepResult", networks: int = 10) -> Block:
     """The best networks and the baselines, with the best network highlighted."""
     top, criterion = result.leaders(networks), result.verdict.criterion
@@ -93,28 +78,6 @@ def handed_over(verdict: Verdict) -> str:
     return text
 
 
-def figures_table(figures: RegressionFigures | ClassificationFigures, error: str) -> Block:
-    """The figures of merit, with the RMSE under the name `error`."""
-    if isinstance(figures, ClassificationFigures):
-        names = ("accuracy", "balanced_accuracy", "log_loss", "rows")
-        return page.tiles({name.replace("_", " "): getattr(figures, name) for name in names})
-    return merits_table(merits(figures, error))
-
-
-def merits_table(table: pd.DataFrame) -> Block:
-    """A row per target, or for a single target tiles, which a narrow screen can wrap."""
-    if len(table) > 1:
-        return page.table(table, index=True)
-    return page.tiles({str(name): column.iloc[0] for name, column in table.items()})
-
-
-def merits(figures: RegressionFigures, error: str) -> pd.DataFrame:
-    """The figures of each target under their printed names."""
-    return (
-        figures.to_frame().set_axis([error, "bias", "R²", "RPD"], axis=1).assign(rows=figures.rows)
-    )
-
-
 def model_facts(model: Model) -> Block:
     """The model's columns and its `info`."""
     values: dict[str, Any] = {counted(len(model.schema.names), "input"): named(model.schema.names)}
@@ -126,38 +89,6 @@ def model_facts(model: Model) -> Block:
     return page.facts(values)
 
 
-def standings_tables(comparison: "Comparison") -> list[Block]:
-    """A table for each data set, after one for them all if there are several."""
-    tables = []
-    for name, rows in comparison.by_table.groupby("table", sort=False):
-        facts = rows.filter(["error", "hidden", "steepness"])
-        facts = facts.rename(columns={"error": CRITERIA[rows["criterion"].iloc[0]]})
-        if any(rows["diverged"]):
-            facts = facts.assign(**{"diverged fits": rows["diverged"]})
-        tables.append(_standings(str(name), rows, facts))
-    if len(tables) > 1:
-        ranks = comparison.overall.filter(["mean_rank"]).rename(columns={"mean_rank": "mean rank"})
-        tables.insert(0, _standings("Overall", comparison.overall, ranks))
-    return tables
-
-
-def named(names: Any, most: int = _MOST_NAMES) -> str:
-    """The names in a line, with the middle of a long list left out."""
-    words = [str(name) for name in names]
-    return ", ".join(words if len(words) <= most else [*words[: most // 2], "…", words[-1]])
-
-
 def _decimals(value: float) -> int:
     """How many decimals four significant digits take."""
     return 3 - int(np.floor(np.log10(value))) if 0 < value < np.inf else 4
-
-
-def _standings(caption: str, rows: pd.DataFrame, facts: pd.DataFrame) -> Block:
-    intervals = [
-        "diverged" if np.isnan(low) else f"{low:.2f} to {high:.2f}" if at else "best"
-        for at, (low, high) in enumerate(zip(rows["low"], rows["high"], strict=True))
-    ]
-    shown = rows[["rank", "activation"]].assign(
-        **{"error / best": rows["ratio"], "95 % interval": intervals}
-    )
-    return page.table(shown.join(facts), caption, strong=rows["rank"] == 1)

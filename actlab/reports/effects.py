@@ -9,13 +9,13 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from actlab.data.spectra import find_spectrum, wavelengths
+from actlab.display import page
+from actlab.display.page import Block
+from actlab.display.style import PALETTE, shortened
 from actlab.models import Model
 from actlab.models.committee import terms
 from actlab.plots import explanations
-from actlab.plots.style import PALETTE, shortened
-from actlab.reports import page
 from actlab.reports.accuracy import MOST_TARGETS
-from actlab.reports.page import Block
 
 MOST_ROWS = 100
 _MOST_BARS = 15

@@ -5,11 +5,10 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from actlab.data.phrases import counted
+from actlab.display import page
+from actlab.display.page import Block
 from actlab.models import Model
-from actlab.reports import page
-from actlab.reports.displays import named
-from actlab.reports.page import Block
+from actlab.phrases import counted, named
 
 # How to overrule a decision is for whoever runs actlab, and not for the reader of a report.
 _OVERRIDE = re.compile(r"( \(override: [^()]*\)|; (pass|for|if) [^;]*task='\w+'[^;]*)(?=\.$)")

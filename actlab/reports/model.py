@@ -5,14 +5,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from actlab.data.phrases import counted
+from actlab.display import page
+from actlab.display.page import Page
 from actlab.models import Model
 from actlab.models.domain import sample_rows
-from actlab.reports import accuracy, page
-from actlab.reports.displays import model_facts, named
+from actlab.phrases import counted, named
+from actlab.reports import accuracy
+from actlab.reports.displays import model_facts
 from actlab.reports.effects import MOST_ROWS, effects_section
 from actlab.reports.inputs import data_section
-from actlab.reports.page import Page
 
 _USAGE = """import actlab
 

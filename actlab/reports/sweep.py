@@ -3,18 +3,20 @@
 from functools import partial
 from typing import Any
 
-from actlab.data.phrases import counted, listed, written
-from actlab.models import ClassificationFigures
+from actlab.display import page
+from actlab.display.page import Block, Page
+from actlab.evaluation.metrics import ClassificationFigures
+from actlab.evaluation.verdict import CRITERIA
+from actlab.phrases import counted, listed, named, written
 from actlab.plots import sweeps
-from actlab.reports import accuracy, page
-from actlab.reports.displays import handed_over, lead, named, ranking_table
+from actlab.reports import accuracy
+from actlab.reports.displays import handed_over, lead, ranking_table
 from actlab.reports.effects import effects_section
 from actlab.reports.inputs import data_section
-from actlab.reports.page import Block, Page
-from actlab.studies import SweepResult, sweep
-from actlab.studies.account import differences
-from actlab.studies.calls import as_call
-from actlab.studies.verdict import CRITERIA
+from actlab.sweeps.account import differences
+from actlab.sweeps.calls import as_call
+from actlab.sweeps.result import SweepResult
+from actlab.sweeps.sweeping import sweep
 
 _CAPTIONS = {
     sweeps.plot_ranking: "The table's errors, ± one standard error. Filled circles tie with the "

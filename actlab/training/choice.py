@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from jax import Array
 
+from actlab.snapshots import copied
 from actlab.training.descent import Descent
 from actlab.training.evidence import Evidence
 from actlab.training.lbfgs import LBFGS
@@ -15,7 +16,7 @@ from actlab.training.optimisers import UserOptimiser
 if TYPE_CHECKING:
     import optax
 
-TrainerLike = Any  # "auto", a name, an optax transformation, or a function that makes one
+TrainerLike = Any  # a name, a `Trainer`, an optax transformation, or a function that makes one
 
 MOMENTUM = 0.9
 
@@ -24,10 +25,11 @@ LARGEST_SYSTEM = 1500
 
 _SMALL_SYSTEM = 300
 _SLIGHT_PENALTY = 1e-3
+_LARGEST_BATCH = 2000  # rows; beyond this, descent gains more from minibatches
 _LARGEST_FULL_BATCH = 1e10  # parameters × rows
 
 
-class Size(NamedTuple):
+class ProblemSize(NamedTuple):
     """How large a training problem is."""
 
     parameters: int
@@ -59,13 +61,11 @@ TRAINERS = {
     "sgd": Descent(_momentum, elementwise=True),
     "backprop": Descent(_momentum, batch_size=1, max_steps=1000, elementwise=True),
 }
-_WITH_EVIDENCE = {
-    "lm": Evidence(),
-    "lbfgs": Evidence(LBFGS(samples_first=False), warm_up=3, steps_per_update=1),
-}
 
 
-def automatic(size: Size, weight_decay: float | str, layered: bool, plain_descent: bool) -> str:
+def automatic(
+    size: ProblemSize, weight_decay: float | str, layered: bool, plain_descent: bool
+) -> str:
     """Name the trainer that `trainer="auto"` stands for.
 
     Args:
@@ -81,42 +81,63 @@ def automatic(size: Size, weight_decay: float | str, layered: bool, plain_descen
     return "lm" if size.equations <= most else "lbfgs"
 
 
+def checked(trainer: TrainerLike) -> TrainerLike:
+    """Return a name in lower case, and a copy of any code, which may change before it is run."""
+    if isinstance(trainer, str):
+        return trainer.lower()
+    if isinstance(trainer, type) and hasattr(trainer, "step"):
+        raise ValueError(f"trainer is a class. Call it, as in {trainer.__name__}().")
+    if isinstance(trainer, Descent):
+        return replace(trainer, optimiser=UserOptimiser.of(trainer.optimiser))
+    return copied(trainer) if isinstance(trainer, Trainer) else UserOptimiser.of(trainer)
+
+
 def takes_learning_rate(trainer: TrainerLike) -> bool:
     """Tell whether a trainer has a learning rate that is left to be set."""
     if isinstance(trainer, str):
         return trainer not in ("lm", "lbfgs")
+    if isinstance(trainer, Descent):
+        trainer = trainer.optimiser
+    elif isinstance(trainer, Trainer):
+        return not isinstance(trainer, Evidence | LBFGS | LevenbergMarquardt)
     return UserOptimiser.of(trainer).takes_learning_rate
 
 
 def build(
     trainer: TrainerLike,
-    size: Size,
+    size: ProblemSize,
     *,
     evidence: bool,
     batch_size: int | None = None,
     tolerance: float | None = None,
     max_steps: int | None = None,
 ) -> Trainer:
-    """Return a trainer from its name or optax transformation, with any limits overridden.
+    """Return a trainer from any of its spellings, with any limits overridden.
 
     Args:
         evidence: Infer the penalties, if the trainer is one that can.
     """
-    if isinstance(trainer, str):
-        if trainer not in TRAINERS:
-            raise ValueError(
-                f"Unknown trainer {trainer!r}. Choose from auto, {', '.join(TRAINERS)}."
-            )
-        can_infer = trainer == "lm" or (trainer == "lbfgs" and size.equations <= LARGEST_SYSTEM)
-        built = (_WITH_EVIDENCE if evidence and can_infer else TRAINERS)[trainer]
-    else:
+    if isinstance(trainer, str) and trainer not in TRAINERS:
+        raise ValueError(f"Unknown trainer {trainer!r}. Choose from auto, {', '.join(TRAINERS)}.")
+    built: Any = TRAINERS[trainer] if isinstance(trainer, str) else trainer
+    if not isinstance(built, Trainer):
         built = Descent(UserOptimiser.of(trainer))
-
-    if trainer in ("adam", "sgd") and batch_size is None and size.rows > 2000:
-        built = replace(built, batch_size=256, patience=10, max_steps=500)
-    if batch_size is not None and trainer in ("lm", "lbfgs"):
+    if batch_size is not None and isinstance(built, Evidence | LBFGS | LevenbergMarquardt):
         raise ValueError(
             f'The trainer {trainer!r} uses all rows in each step. For minibatches use "adam".'
         )
-    overrides = {"batch_size": batch_size, "tolerance": tolerance, "max_steps": max_steps}
-    return replace(built, **{name: value for name, value in overrides.items() if value is not None})
+
+    if evidence and isinstance(built, LevenbergMarquardt):
+        built = Evidence(built)
+    elif evidence and isinstance(built, LBFGS) and size.equations <= LARGEST_SYSTEM:
+        built = Evidence(replace(built, samples_first=False), warm_up=3, steps_per_update=1)
+    elif trainer in ("adam", "sgd") and batch_size is None and size.rows > _LARGEST_BATCH:
+        built = _with_limits(built, batch_size=256, patience=10, max_steps=500)
+    return _with_limits(built, batch_size=batch_size, tolerance=tolerance, max_steps=max_steps)
+
+
+def _with_limits(trainer: Any, **limits: float | None) -> Trainer:
+    given = {name: value for name, value in limits.items() if value is not None}
+    if lacking := given.keys() - getattr(trainer, "__dataclass_fields__", {}).keys():
+        raise ValueError(f"{type(trainer).__name__} has no field {min(lacking)}. Leave that out.")
+    return replace(trainer, **given) if given else trainer

@@ -89,6 +89,7 @@ class State(NamedTuple):
         return State(problem.start, value, jnp.asarray(False), problem.penalties, unknown, inner)
 
 
+@runtime_checkable
 class Trainer(Protocol):
     """A frozen, hashable minimiser, given as its first state and its step."""
 

@@ -13,8 +13,8 @@ from matplotlib.ticker import LogLocator, NullFormatter
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from actlab.data import read_table, select_columns
-from actlab.plots.style import LINE_STYLES, MARKERS, PALETTE
+from actlab.display.style import LINE_STYLES, MARKERS, PALETTE
+from actlab.io.tables import read_table, select_columns
 
 
 class Finding(NamedTuple):

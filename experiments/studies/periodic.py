@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 import actlab
-from actlab.plots.style import LINE_STYLES, PALETTE
+from actlab.display.style import LINE_STYLES, PALETTE
 from experiments.studies.common import Finding, draw, panels, typical
 
 END = 6 * np.pi

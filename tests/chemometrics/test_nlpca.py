@@ -21,9 +21,9 @@ from typer.testing import CliRunner
 
 import actlab
 from actlab.chemometrics import fit_nlpca
-from actlab.chemometrics.monitoring import control_limit
+from actlab.chemometrics.nlpca.monitoring import control_limit
+from actlab.chemometrics.nlpca.network import Guided, autoassociative
 from actlab.cli import app
-from actlab.networks.autoassociative import Guided, autoassociative
 from actlab.stages import full_precision
 from actlab.training import jacobians
 

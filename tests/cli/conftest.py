@@ -1,6 +1,6 @@
 import pytest
 
-from ..studies.samples import FRESH, FRESH_Y, X, Y
+from ..sweeps.samples import FRESH, FRESH_Y, X, Y
 
 
 @pytest.fixture(autouse=True)

@@ -16,13 +16,13 @@ from pandas.testing import assert_frame_equal
 from sklearn.model_selection import GroupKFold
 
 import actlab
-from actlab.data.phrases import written
 from actlab.experiment import compare_runs, open_run, run, save_sweep
-from actlab.studies import SweepResult
-from actlab.studies.standings import Comparison
+from actlab.phrases import written
+from actlab.sweeps.comparison.ranking import Comparison
+from actlab.sweeps.result import SweepResult
 
 from ..engine.spies import SMALL, count_fits
-from ..studies.samples import X, Y, named_classes
+from ..sweeps.samples import X, Y, named_classes
 from .commands import CONFIG, invoke
 
 FORMAT_1 = Path(__file__).with_name("format_1")
@@ -118,7 +118,7 @@ def test_a_family_that_is_left_to_choose_may_still_compress_spectra(monkeypatch)
     def stop(study, plan, *_):
         raise ValueError({str(cell.preprocessing) for cell in plan.grid})
 
-    monkeypatch.setattr("actlab.studies.sweeping.search", stop)
+    monkeypatch.setattr("actlab.sweeps.sweeping.search", stop)
     tried = []
     for out in ([], ["--out", "run"]):
         with pytest.raises(ValueError, match="pca") as caught:
@@ -277,7 +277,7 @@ def test_ctrl_c_says_how_to_resume(monkeypatch):
 
     Path("lab.toml").write_text(CONFIG)
     with monkeypatch.context() as patch:
-        patch.setattr("actlab.studies.trials.Trial.record", interrupt)
+        patch.setattr("actlab.evaluation.trials.Trial.record", interrupt)
         ended = invoke("run", "lab.toml", "--out", "run")
     assert ended.exit_code != 0
     assert "same command resumes" in ended.stderr

@@ -16,7 +16,7 @@ from actlab.cli import values
 from actlab.experiment.record import MODEL
 
 from ..engine.spies import count_fits
-from ..studies.samples import FRESH, X, Y
+from ..sweeps.samples import FRESH, X, Y
 from .commands import invoke
 
 SMALL = ["--hidden", "2:3,3x2", "--weight-decay", "0.1", "--seeds", "1", "--cv", "4"]

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 
 from actlab.color import color_constancy
 from actlab.curves import activation_curve, fit_curve, fit_pka
-from actlab.data.times import read_times
+from actlab.io.times import read_times
 
 PH = np.arange(3, 7.1, 0.5)
 RUNS = pd.DataFrame({"pH": PH, "mu": -35 / (1 + 10 ** (4.7 - PH)), "sd": PH / 10, "I": PH / 100})

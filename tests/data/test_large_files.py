@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from actlab.data import read_table
-from actlab.data.reading import bulk
-from actlab.data.reading.options import Options
+from actlab.io.reading import bulk
+from actlab.io.reading.options import Options
+from actlab.io.tables import read_table
 
 RNG = np.random.default_rng(0)
 TABLE = pd.DataFrame(

@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from actlab.data import Schema, prepare, read_table
+from actlab.data import Schema, prepare
+from actlab.io.tables import read_table
 
 from .test_schema import through_json
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from actlab.data.phrases import written
+from actlab.phrases import written
 
 
 @pytest.mark.parametrize(

@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from pandas.testing import assert_frame_equal
 
-from actlab.data import load_example, prepare, read_table, select_columns
-from actlab.data.reading import files
-from actlab.data.tables import read_numbered
+from actlab.data import load_example, prepare
+from actlab.io.reading import files
+from actlab.io.tables import read_numbered, read_table, select_columns
 
 CLEAN = """sample,T °C,pressure,additive,count,yield
 A1,20.5,1013.25,none,1200,0.51

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from actlab.data import prepare
-from actlab.data.totals import find_totals
+from actlab.io.totals import find_totals
 
 RNG = np.random.default_rng(0)
 TABLE = pd.DataFrame(RNG.uniform(1, 9, (20, 3)).round(3), columns=["a", "b", "y"])

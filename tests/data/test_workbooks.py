@@ -8,8 +8,8 @@ import pytest
 from openpyxl import Workbook
 from pandas.testing import assert_frame_equal
 
-from actlab.data import read_table
-from actlab.data.reading import workbook
+from actlab.io.reading import workbook
+from actlab.io.tables import read_table
 
 TABLE = pd.DataFrame(
     {"mix": ["a", "b", "a", "c"], "T": [20.5, 1.234, np.nan, 0.1 + 0.7], "cycles": [3, 14, 15, 92]}

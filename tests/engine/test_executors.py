@@ -18,7 +18,7 @@ from actlab.cli import app
 from actlab.engine import remote, versions, worker
 from actlab.engine.store import Store
 
-from ..studies.samples import X, Y
+from ..sweeps.samples import X, Y
 from .spies import SMALL
 
 GRID = SMALL | {"hidden": [1, 2, 3, 4, 5], "steepness": [0.5, 1.0], "seeds": 3}

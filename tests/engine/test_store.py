@@ -9,10 +9,10 @@ from pandas.testing import assert_frame_equal
 
 import actlab
 from actlab.engine import Job, Run, keys, versions
+from actlab.engine.opening import open_engine
 from actlab.engine.provenance import source_hash
-from actlab.studies.engines import open_engine
 
-from ..studies.samples import X, Y
+from ..sweeps.samples import X, Y
 from .spies import SMALL, count_fits
 
 ROWS = np.arange(6, dtype=np.float32).reshape(2, 3)

@@ -14,7 +14,7 @@ import onnxruntime
 import openpyxl
 import pandas as pd
 
-from actlab.chemometrics.nlpca import NLPCA
+from actlab.chemometrics.nlpca.model import NLPCA
 from actlab.data import Target
 from actlab.export import FORMATS, export
 

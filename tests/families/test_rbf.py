@@ -17,7 +17,7 @@ from actlab.networks import Settings, rbf, steepness_for_spread
 from actlab.networks.centres import k_means, orthogonal_least_squares
 from actlab.plots.local_units import plot_centres
 from actlab.stages import Distance
-from actlab.studies.families import refits
+from actlab.sweeps import leave_one_out as refits
 
 rng = np.random.default_rng(0)
 POINTS = pd.DataFrame(rng.uniform([0, 100], [2, 300], (1200, 2)), columns=["pH", "$T_$"])

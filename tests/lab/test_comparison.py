@@ -9,12 +9,12 @@ from scipy import stats
 
 import actlab
 from actlab.data import make_folds, prepare
-from actlab.studies.comparison import _at_its_best
-from actlab.studies.grid import make_grid
-from actlab.studies.programs import Outcome
-from actlab.studies.scoring import HeldOut
-from actlab.studies.standings import Entry, rank_entries
-from actlab.studies.trials import Trial
+from actlab.evaluation.scoring import HeldOut
+from actlab.evaluation.trials import Trial
+from actlab.families.grid import make_grid
+from actlab.sweeps.comparison.comparing import _at_its_best
+from actlab.sweeps.comparison.ranking import Entry, rank_entries
+from actlab.training.runs import Outcome
 
 ROWS = 120
 RNG = np.random.default_rng(0)
@@ -23,7 +23,7 @@ WAVE = np.sin(6 * X[:, 0]) + 0.1 * RNG.normal(size=ROWS)
 BEND = np.hypot(1, X[:, 0]) + 0.1 * RNG.normal(size=ROWS)
 DATA = prepare(X, BEND)
 HELD_OUT = HeldOut(DATA, make_folds(DATA, 3))
-(CELL,) = make_grid(2)
+(CELL,) = make_grid({"hidden": 2})
 
 
 def broken(x):
@@ -76,18 +76,18 @@ def test_many_lucky_draws_do_not_flatter_an_activation():
         return found
 
     rng = np.random.default_rng(1)
-    trials = [trial(cell) for cell in make_grid(list(range(1, 201)))]  # every true error is 1
+    trials = [trial(cell) for cell in make_grid({"hidden": range(1, 201)})]  # all as good
     assert min(each.error for each in trials) < 0.88
-    assert _at_its_best("tanh", trials, HELD_OUT).error == pytest.approx(1, abs=0.07)
+    assert _at_its_best("tanh", trials).error == pytest.approx(1, abs=0.07)
 
 
 def test_one_seed_in_a_poor_minimum_is_no_proof_of_a_worse_activation():
     def entry(name, errors):
-        trial = Trial(make_grid(2, name)[0], HELD_OUT)
+        trial = Trial(make_grid({"activation": name})[0], HELD_OUT)
         for seed, error in enumerate(errors):
             for fold, span in enumerate(HELD_OUT.spans):
                 trial.record(fold, {seed: Outcome(0, 1, 1.0)}, HELD_OUT.y[None, span] + error)
-        return _at_its_best(name, [trial], HELD_OUT)
+        return _at_its_best(name, [trial])
 
     entries = [entry("tanh", [1, 1, 1]), entry("sine", [1, 1, 3]), entry("relu", [2, 2, 2])]
     assert rank_entries({"table": entries}).winners == ["tanh", "sine"]

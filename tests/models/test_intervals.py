@@ -4,8 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from actlab.models import summarise_residuals
-from actlab.models.intervals import half_widths
+from actlab.evaluation.intervals import half_widths, summarise_residuals
 
 MANY = np.random.default_rng(0).standard_t(4, size=(50_000, 2))
 SUMMARY = summarise_residuals(MANY)

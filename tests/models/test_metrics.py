@@ -7,7 +7,7 @@ from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 from sklearn import metrics as reference
 
-from actlab.models import classification_figures, fit_temperature, regression_figures
+from actlab.evaluation.metrics import classification_figures, fit_temperature, regression_figures
 
 
 def classified(rows, classes, seed=0):

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import actlab
+from actlab.chemometrics.nlpca.network import autoassociative
 from actlab.networks import rbf, wavelet_network
-from actlab.networks.autoassociative import autoassociative
 
 X = np.random.default_rng(0).normal(size=(20, 3)).astype("float32")
 

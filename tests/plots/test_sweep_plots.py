@@ -10,7 +10,7 @@ from actlab import plots
 from actlab.plots.predictions import draw_calibration
 from actlab.plots.sweeps import plot_ranking, plot_residuals
 
-from ..studies.samples import FOLDS, X, Y, named_classes
+from ..sweeps.samples import FOLDS, X, Y, named_classes
 
 OPTIONS = {"weight_decay": 0.1, "seeds": 1, "cv": FOLDS}
 

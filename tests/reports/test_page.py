@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from matplotlib import pyplot as plt
 from matplotlib.figure import Figure
 
-from actlab.plots.style import axes_or_new, literal
-from actlab.reports import page
+from actlab.display import page
+from actlab.display.style import axes_or_new, literal
 
 from .reading import Read
 

@@ -8,9 +8,9 @@ from sklearn.model_selection import KFold
 
 import actlab
 from actlab.reports.displays import verdict_display
-from actlab.studies.calls import as_call, as_written
+from actlab.sweeps.calls import as_call, as_written
 
-from ..studies import samples
+from ..sweeps import samples
 from .reading import Read, written
 
 NAMES = ["=1+1", "<b>", "$x_$"]

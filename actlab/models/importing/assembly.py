@@ -9,8 +9,8 @@ import numpy as np
 from actlab import activations
 from actlab.activations import ActivationLike
 from actlab.data import Schema, Target
-from actlab.data.columns import refuse_duplicates
 from actlab.data.scaling import column_means
+from actlab.io.columns import refuse_duplicates
 from actlab.models.domain import Domain
 from actlab.models.model import Model
 from actlab.stages import Activate, Chain, Dense, Impute, Mean, Softmax

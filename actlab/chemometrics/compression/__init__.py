@@ -1,0 +1,1 @@
+"""Spectra stored as a few wavelets each."""

@@ -1,0 +1,1 @@
+"""Kramer's nonlinear PCA."""

@@ -1,0 +1,138 @@
+"""Fit Kramer's nonlinear PCA."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from actlab import activations
+from actlab.activations import ActivationLike
+from actlab.checks import as_list, is_auto, real_number, seed_list, whole_number
+from actlab.chemometrics.nlpca.finishing import finish
+from actlab.chemometrics.nlpca.measurements import Scaling, read_measurements
+from actlab.chemometrics.nlpca.model import NLPCA
+from actlab.chemometrics.nlpca.monitoring import squared_errors, summarise
+from actlab.chemometrics.nlpca.sizes import SizeSearch
+from actlab.chemometrics.nlpca.training import Training
+from actlab.chemometrics.sampling import folds_for_choosing
+from actlab.data import fold_notices, implied_order
+from actlab.data.scaling import varies
+from actlab.engine import DeviceLike
+from actlab.engine.opening import open_engine
+from actlab.phrases import counted
+
+MOST_FACTORS = 50
+MOST_UNITS = 200
+MOST_STARTS = 100
+
+_PENALTIES = (0.01, 1.0, 100.0, 10_000.0)
+_LINEAR = (
+    "No network beat linear PCA on held-out rows, so PCA is used. For a network anyway, give "
+    "hidden."
+)
+
+
+def fit_nlpca(
+    X: Any,
+    factors: Any = 1,
+    *,
+    hidden: Any = "auto",
+    sequential: bool = False,
+    activation: ActivationLike = "tanh",
+    bottleneck: ActivationLike = "linear",
+    weight_decay: Any = "auto",
+    scale: bool = True,
+    starts: int = 3,
+    cv: Any = None,
+    groups: Any = None,
+    sample_weight: Any = None,
+    keep_gross_errors: bool = False,
+    seed: int = 0,
+    dtype: Any = "float32",
+    device: DeviceLike = None,
+) -> NLPCA:
+    """Fit the autoassociative network of Kramer (1991), whose bottleneck holds the scores.
+
+    `actlab.fit` and `actlab.sweep` document the arguments that are not listed here.
+
+    Args:
+        X: Measurements, one row per sample. It may have gaps.
+        factors: The units in the bottleneck, or a list to choose from by cross-validation.
+        hidden: The units in the mapping layer and in the demapping layer, or a list to choose
+            from. 0 is linear PCA. "auto" tries that and three sizes.
+        sequential: Fit one factor at a time, each to what the earlier ones left.
+        activation: That of the mapping and demapping layers.
+        bottleneck: "linear", or a sigmoidal function such as "tanh" for bounded scores.
+        weight_decay: λ on the weights into those layers, which straightens the model, or a list
+            to choose from. "auto" is [0.01, 1, 100, 10000].
+        scale: Give each column variance 1. False keeps their proportions, as spectra need.
+        starts: How many times each network is trained. The best fit is kept.
+
+    Example:
+        >>> import numpy as np
+        >>> angle = np.linspace(0, 4, 100)
+        >>> X = np.column_stack([np.cos(angle), np.sin(angle)])
+        >>> fit_nlpca(X, factors=1, hidden=6).transform(X).shape
+        (100, 1)
+    """
+    counts = _whole_numbers(factors, "factors", 1, MOST_FACTORS)
+    if sequential and len(counts) > 1:
+        raise ValueError(
+            "Sequential factors are nested, so give factors one number, the most that you would "
+            "use. The model's selection shows what each adds."
+        )
+    per_block = [1] if sequential else counts
+    units = {count: _hidden_sizes(hidden, count) for count in per_block}
+    penalties = _PENALTIES if is_auto(weight_decay) else _penalties(weight_decay)
+    training = Training(
+        open_engine(dtype, device),
+        activations.get(activation),
+        activations.get(bottleneck),
+        width=max(max(*sizes, count) for count, sizes in units.items()),
+        starts=whole_number(starts, "starts", most=MOST_STARTS),
+        seed=seed_list(1, seed)[0],
+    )
+    data = read_measurements(X, groups, sample_weight, implied_order(cv), keep_gross_errors)
+    used = varies(data.x)
+    if counts[-1] >= (columns := int(used.sum())):
+        raise ValueError(
+            f"X has {counted(columns, 'numeric column')} that varies, and factors must be fewer, "
+            f"not {counts[-1]}. Ask for fewer factors, or give more columns."
+        )
+
+    scaling_of = partial(Scaling.fit, used=used, autoscale=scale)
+    sample, folds = folds_for_choosing(data, cv, seed)
+    search = SizeSearch(sample, folds, scaling_of, training)
+    for _ in range(counts[0] if sequential else 1):
+        search.add_block(per_block, units, penalties)
+
+    weights, sizes = data.weights_of(np.arange(len(data.x))), [t.size for t in search.chosen]
+    scaling = scaling_of(data.x, weights)
+    manifold = finish(training, sizes, search.best_fold(), scaling.standardise(data.x), weights)
+    spe = squared_errors(search.held_out_residuals(), len(manifold.landmarks)).sum(axis=1)
+    fell_back = is_auto(hidden) and not any(size.hidden for size in sizes)
+    notices = (*data.notices, *fold_notices(sample, cv, folds), *[_LINEAR] * fell_back)
+    return NLPCA(data.schema, scaling, manifold, pd.DataFrame(search.rows), summarise(spe), notices)
+
+
+def _hidden_sizes(hidden: Any, factors: int) -> list[int]:
+    if is_auto(hidden):
+        return [0, factors + 3, factors + 7, 2 * factors + 14]
+    sizes = _whole_numbers(hidden, "hidden", 0, MOST_UNITS)
+    if narrow := [size for size in sizes if 0 < size < factors]:
+        raise ValueError(
+            f"hidden={narrow[0]} would be narrower than the bottleneck of {factors} factors. "
+            "Use more units than factors."
+        )
+    return sizes
+
+
+def _whole_numbers(values: Any, name: str, least: int, most: int) -> list[int]:
+    return sorted({whole_number(value, name, least, most) for value in as_list(values, name)})
+
+
+def _penalties(values: Any) -> Sequence[float]:
+    checked = partial(real_number, name="weight_decay", zero=True, also='"auto" or ')
+    return sorted(set(map(checked, as_list(values, "weight_decay"))))

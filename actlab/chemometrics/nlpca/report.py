@@ -1,0 +1,98 @@
+"""The report of a nonlinear PCA and of what it makes of some rows."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from actlab.chemometrics.nlpca import plots
+from actlab.chemometrics.nlpca.model import NLPCA
+from actlab.chemometrics.nlpca.monitoring import describe_alarms
+from actlab.display import page
+from actlab.display.page import Block, Page
+from actlab.phrases import counted, named
+
+_MOST_ALARMS = 10
+_HEADINGS = {
+    "hidden": "mapping units",
+    "weight_decay": "weight decay",
+    "train_rmse": "training RMSE",
+    "cv_rmse": "held-out RMSE",
+    "cv_adjusted": "adjusted",
+    "fpe": "FPE",
+    "aic": "AIC",
+}
+_USAGE = """import actlab
+
+model = actlab.load("model.safetensors")  # written by model.save
+model.monitor(X)"""
+
+
+def nlpca_display(model: NLPCA) -> Page:
+    """The model in a sentence, and the sizes that were tried."""
+    notices = page.details("What was done to the data", page.bullets(model.notices))
+    return Page("", model.describe(), _sizes(model), notices)
+
+
+def nlpca_report(model: NLPCA, X: Any, level: float, reproduce: str | None) -> Page:
+    """See `NLPCA.report`."""
+    watched = model.monitor(X, level).reset_index(drop=True).rename_axis("row")
+    if watched.empty:
+        raise ValueError("X has no rows. Give some rows to report on.")
+    alarms = watched.loc[watched["alarm"], ["spe", "largest_contribution", "missing"]]
+    alarms = alarms.sort_values("spe", ascending=False)
+    alarms = alarms.set_axis(["SPE", "largest contribution", "gaps"], axis=1)
+    held_out = counted(len(model.normal_spe), "normal row")
+    return Page(
+        "Nonlinear PCA",
+        model.describe(),
+        page.tiles(
+            {"factors": model.factors, "rows": len(watched), "alarms": len(alarms)}
+            | {"SPE limit": model.limit(level), "gaps filled": np.sum(watched["missing"])}
+        ),
+        page.section(
+            "Fit and scores",
+            page.row(
+                page.plot(partial(plots.plot_nlpca_fit, model, X), "The rows and the model."),
+                page.plot(partial(plots.plot_nlpca_scores, model, X), "The scores."),
+            ),
+        ),
+        page.section(
+            "Monitoring",
+            describe_alarms(watched, level),
+            page.row(
+                page.plot(partial(plots.plot_spe, model, X, level), "Squared prediction error."),
+                page.plot(
+                    partial(plots.plot_spe_contributions, model, X, level),
+                    "The columns that the model explains worst.",
+                ),
+            ),
+            page.table(alarms, "Largest alarms", index=True, most=_MOST_ALARMS)
+            if len(alarms)
+            else None,
+            page.note(f"The limit comes from {held_out} that were held out. Rows count from 0."),
+        ),
+        page.section(
+            "Size",
+            "Errors are in standard deviations. The adjusted error allows for the factors, each of "
+            "which fits any row better. FPE and AIC count every weight, and do not decide.",
+            page.plot(partial(plots.plot_nlpca_sizes, model), "The error by mapping units."),
+            _sizes(model),
+        ),
+        page.section(
+            "Data",
+            page.facts({counted(len(model.schema.names), "column"): named(model.schema.names)}),
+            page.bullets(model.notices),
+        ),
+        page.section(
+            "How to reproduce it" if reproduce else "How to use it",
+            page.code(reproduce or _USAGE),
+            page.software(),
+        ),
+    )
+
+
+def _sizes(model: NLPCA) -> Block:
+    table = model.selection
+    shown = table.assign(hidden=[size or "PCA" for size in table["hidden"]])
+    return page.table(shown.rename(columns=_HEADINGS), strong=table["chosen"])

@@ -1,0 +1,1 @@
+"""NNPLS as a deliverable: choosing its size, its model and its plots."""

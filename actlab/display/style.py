@@ -1,0 +1,86 @@
+"""What every plot shares. Nothing here changes matplotlib's global settings."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib import pyplot as plt
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from actlab.display.ticks import written_ticks
+from actlab.phrases import written
+
+# Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
+# Yellow comes last because it is faint on white.
+PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#F0E442")
+
+# One more than there are colours, so that cycling through both gives 72 different pairs.
+MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*", "<")
+LINE_STYLES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)), (0, (9, 2)), (0, (1, 3)))
+
+_LEGEND_LETTERS = 56  # about what fits across a panel of a report
+# No font has these, and SVG forbids most.
+_UNPRINTABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+
+
+def axes_or_new(ax: Axes | None, size: tuple[float, float] = (6.4, 4.2)) -> Axes:
+    """The caller's axes, or those of a new figure of `size` inches."""
+    if ax is None:
+        _, ax = plt.subplots(figsize=size, layout="constrained")
+        ax.spines[["top", "right"]].set_visible(False)
+    written_ticks(ax)
+    return ax
+
+
+def given_axes(axes: Any, count: int) -> list[Axes]:
+    """The first `count` of the caller's axes, which may be one, a list or a grid."""
+    panels = list(np.ravel(np.asarray(axes, dtype=object)))
+    if len(panels) < count:
+        raise ValueError(f"This plot needs {count} axes, but axes holds {len(panels)}.")
+    for ax in panels[:count]:
+        written_ticks(ax)
+    return panels[:count]
+
+
+def figure_of(part: Axes | Figure) -> Figure:
+    """The whole figure that some axes belong to."""
+    figure = part.get_figure(root=True)
+    assert figure is not None
+    return figure
+
+
+def number_cells(ax: Axes, values: np.ndarray, form: str, is_dark: np.ndarray) -> None:
+    """Write an image's values into its cells, rounded as `form` says."""
+    for (row, column), value in np.ndenumerate(values):
+        if np.isfinite(value):
+            colour = "white" if is_dark[row, column] else "black"
+            text = written(float(form.format(value)), digits=12)
+            ax.text(column, row, text, ha="center", va="center", color=colour, size=8)
+
+
+def legend_beside(ax: Axes, handles: Sequence[Any], title: str | None = None) -> None:
+    """A legend to the right of the axes, where it hides no data."""
+    ax.legend(handles=handles, title=title, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+
+
+def legend_above(ax: Axes, handles: Sequence[Any]) -> None:
+    """A legend in rows over the axes, for panels that have no room beside them."""
+    longest = max(len(handle.get_label()) for handle in handles)
+    place: dict[str, Any] = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "borderaxespad": 0}
+    columns = max(_LEGEND_LETTERS // (longest + 6), 1)
+    ax.legend(handles=handles, ncols=columns, fontsize="small", frameon=False, **place)
+
+
+def literal(text: object) -> str:
+    """A user's text as a label: dollar signs stay dollar signs instead of starting a formula."""
+    return _UNPRINTABLE.sub(" ", str(text)).replace("$", r"\$")
+
+
+def shortened(text: object, most: int = 32) -> str:
+    """`literal(text)` without its middle if it is long, since names often differ at the end."""
+    whole = str(text)
+    if len(whole) > most:
+        whole = f"{whole[: most // 2]}…{whole[1 - most // 2 :]}"
+    return literal(whole)

@@ -1,0 +1,57 @@
+"""Ticks that are easier to read than matplotlib's own."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.ticker import AutoLocator, Formatter, LogLocator, NullFormatter, ScalarFormatter
+
+from actlab.phrases import written
+
+_MOST_SUBDIVIDED = 1000  # the widest ratio of limits that has room for ticks at 2 and 5
+_DIGITS = 12  # enough to tell any ticks apart, and too few to show their rounding errors
+
+
+class _Written(Formatter):
+    """2,500,000 at the tick itself, where matplotlib would put 2.5 there and 1e6 in a corner."""
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        return self.fix_minus(written(x, _DIGITS))
+
+    def format_ticks(self, values: list[float]) -> list[str]:
+        # The tick at zero may have been computed as 1e-17.
+        step = min(abs(np.diff(values)), default=0.0)
+        return [self(0.0 if abs(value) < 1e-6 * step else value) for value in values]
+
+
+class _Roomy(AutoLocator):
+    """Fewer ticks where the labels are long. Matplotlib leaves each the room of five digits."""
+
+    def tick_values(self, vmin: float, vmax: float) -> Any:
+        assert isinstance(self.axis, Axis)
+        self.set_params(nbins="auto")
+        longest = max(map(len, _Written().format_ticks(list(super().tick_values(vmin, vmax)))))
+        self.set_params(
+            nbins=int(np.clip(self.axis.get_tick_space() * 5 // max(longest + 1, 5), 2, 9))
+        )
+        return super().tick_values(vmin, vmax)
+
+
+def written_ticks(ax: Axes) -> None:
+    """Write out the numbers on those axes that still have matplotlib's own labels."""
+    for axis in (ax.xaxis, ax.yaxis):
+        if axis.isDefault_majfmt and isinstance(axis.get_major_formatter(), ScalarFormatter):
+            axis.set_major_formatter(_Written())
+            axis.isDefault_majfmt = True  # so that dates, if drawn later, get their own labels
+    if ax.xaxis.isDefault_majloc and type(ax.xaxis.get_major_locator()) is AutoLocator:
+        ax.xaxis.set_major_locator(_Roomy())
+        ax.xaxis.isDefault_majloc = True
+
+
+def plain_log_ticks(axis: Axis) -> None:
+    """Label a logarithmic axis 0.2, 0.5, 1, 2 rather than in powers of ten."""
+    low, high = sorted(axis.get_view_interval())
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < _MOST_SUBDIVIDED * low else (1,)))
+    axis.set_major_formatter(_Written())
+    axis.set_minor_formatter(NullFormatter())

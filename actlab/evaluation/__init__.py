@@ -1,0 +1,1 @@
+"""How predictions are judged, and models compared and chosen."""

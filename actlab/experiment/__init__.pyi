@@ -1,0 +1,6 @@
+from .checking import read_config
+from .record import Record, compare_runs, open_run
+from .repeating import save_sweep
+from .running import run
+
+__all__ = ["Record", "compare_runs", "open_run", "read_config", "run", "save_sweep"]

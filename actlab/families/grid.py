@@ -1,0 +1,160 @@
+"""The configurations that a sweep compares. A list is a grid, and a tuple is layers."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import product
+from typing import Any, Literal
+
+from actlab import activations
+from actlab.activations import Activation
+from actlab.activations.lookup import name_of
+from actlab.checks import as_list, refuse_too_many
+from actlab.data import Preprocessing
+from actlab.families.options import AXES, KEYWORD_AXES, Axis
+from actlab.networks import per_layer
+from actlab.phrases import listed, written
+
+UNUSED: Any = object()
+"""In place of a hidden, activation or steepness that a network does not take."""
+
+_USUAL = {"steepness": 1.0, "weight_decay": "auto", "learning_rate": None, "preprocessing": "none"}
+
+
+@dataclass(frozen=True)
+class Configuration:
+    """One cell of a grid. The first three fields have a value for each hidden layer.
+
+    Those of the three that do not apply to the network are empty.
+
+    Attributes:
+        network: The family's name and options, such as "rbf:ols", if it has a name.
+        further: The name and value of each further axis. `parameters` has them by name.
+        preprocessing_is_open: Whether the user named none, so that a family may try its own.
+    """
+
+    hidden: tuple[int, ...]
+    activation: tuple[Activation, ...]
+    steepness: tuple[float, ...]
+    weight_decay: float | Literal["auto"]
+    learning_rate: float | None
+    preprocessing: Preprocessing
+    network: str | None = None
+    further: tuple[tuple[str, Any], ...] = ()
+    preprocessing_is_open: bool = field(default=False, compare=False)
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """The values of the axes that `parameters=` gives."""
+        return dict(self.further)
+
+    def swept_values(self) -> dict[str, Any]:
+        """Return those of hidden, activation and steepness that apply, as a user writes them."""
+        values = {
+            "hidden": self.hidden[0] if len(self.hidden) == 1 else self.hidden,
+            "activation": _one_if_alike(self.activation),
+            "steepness": _one_if_alike(self.steepness),
+        }
+        return {name: value for name, value in values.items() if getattr(self, name)}
+
+    def as_arguments(self) -> dict[str, Any]:
+        """Return the keywords with which `fit` trains this configuration."""
+        return {
+            **({"network": self.network} if self.network else {}),
+            **{name: _by_name(value) for name, value in self.swept_values().items()},
+            "weight_decay": self.weight_decay,
+            "learning_rate": self.learning_rate,
+            "preprocessing": str(self.preprocessing),
+            **({"parameters": self.parameters} if self.further else {}),
+        }
+
+    def as_cells(self) -> dict[str, Any]:
+        """Return the same for a table, with layers as text such as "8x4", which pandas can sort."""
+        values = self.as_arguments()
+        values |= values.pop("parameters", {})
+        return {name: _as_cell(name, value) for name, value in values.items()}
+
+    def __str__(self) -> str:
+        cells = self.as_cells()
+        words = [str(cells.pop(name)) for name in ("hidden", "activation") if name in cells]
+        details = [cells.pop("network")] if self.network else []
+        details += [
+            f"{name.replace('_', ' ')} {written(value, 6) if isinstance(value, float) else value}"
+            for name, value in cells.items()
+            if name not in _USUAL or value != _USUAL[name]
+        ]
+        units = " ".join([*words, "unit" if self.hidden == (1,) else "units"])
+        units = units if words else "your own layers"
+        return f"{units} ({', '.join(details)})" if details else units
+
+
+def make_grid(values: Mapping[str, Any], own_axes: Sequence[Axis] = ()) -> list[Configuration]:
+    """Check each axis's value or list of values, and return every combination, without repeats.
+
+    Args:
+        values: By the axes' names. An axis that is left out has its default.
+        own_axes: Those that a family adds to `AXES`.
+    """
+    axes = {axis.name: axis for axis in (*AXES, *own_axes)}
+    if unknown := [name for name in values if name not in axes]:
+        further = [name for name in axes if name not in KEYWORD_AXES]
+        advice = f"It has {listed(further)}." if further else "It has none: leave parameters out."
+        raise ValueError(f"This network has no parameter {listed(unknown)}. {advice}")
+    parsed = {name: _parsed(axis, values.get(name, axis.default)) for name, axis in axes.items()}
+    parsed["activation"] = _distinctly_named(parsed["activation"])
+    refuse_too_many(math.prod(map(len, parsed.values())))
+    further = list(axes)[len(KEYWORD_AXES) :]
+    return [
+        Configuration(
+            layers := () if hidden is UNUSED else hidden,
+            _for_each_layer(activation, layers, "activation"),
+            _for_each_layer(steepness, layers, "steepness"),
+            weight_decay,
+            learning_rate,
+            preprocessing,
+            further=tuple(zip(further, others, strict=True)),
+            preprocessing_is_open=values.get("preprocessing") is None,
+        )
+        for hidden, activation, steepness, weight_decay, learning_rate, preprocessing, *others in (
+            product(*parsed.values())
+        )
+    ]
+
+
+def _parsed(axis: Axis, values: Any) -> list[Any]:
+    if values is UNUSED:
+        return [UNUSED]
+    return list(dict.fromkeys(map(axis.parse, as_list(values, axis.name))))
+
+
+def _distinctly_named(values: list[Any]) -> list[Any]:
+    """Number different functions that share a name."""
+    if values[0] is UNUSED:
+        return values
+    flat = [each for value in values for each in (value if isinstance(value, tuple) else (value,))]
+    renamed = dict(zip(flat, activations.distinctly_named(flat), strict=True))
+    return [tuple(map(renamed.get, v)) if isinstance(v, tuple) else renamed[v] for v in values]
+
+
+def _for_each_layer(value: Any, layers: tuple[int, ...], name: str) -> tuple:
+    if value is UNUSED:
+        return ()
+    if not layers:  # only the network itself knows its depth
+        return value if isinstance(value, tuple) else (value,)
+    return per_layer(value, len(layers), name)
+
+
+def _as_cell(name: str, value: Any) -> Any:
+    if isinstance(value, tuple):
+        return ("x" if name == "hidden" else "/").join(map(str, value))
+    return str(value) if isinstance(value, str) else value  # a name without its function
+
+
+def _by_name(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return tuple(map(_by_name, value))
+    return name_of(value) if isinstance(value, Activation) else value
+
+
+def _one_if_alike(values: tuple) -> Any:
+    return values[0] if len(set(values)) == 1 else values

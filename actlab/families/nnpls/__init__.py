@@ -1,0 +1,1 @@
+"""NNPLS: partial least squares with a small network as each inner relation."""

@@ -1,0 +1,106 @@
+"""See whatever the user passed as a table, and find its columns by name."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from difflib import get_close_matches
+from typing import Any
+from unicodedata import normalize
+
+import numpy as np
+import pandas as pd
+
+from actlab.io.cells import label
+from actlab.phrases import listed
+
+
+def as_table(values: Any, role: str) -> tuple[pd.DataFrame, bool]:
+    """`values` as a DataFrame, copied only if need be, and whether the user named its columns.
+
+    `role` is the argument's name. Unnamed columns are called after it: x0, x1, ... for "X".
+    """
+    if hasattr(values, "to_pandas"):  # polars, pyarrow, xarray
+        values = values.to_pandas()
+    if isinstance(values, Mapping):
+        is_one_row = all(np.ndim(value) == 0 for value in values.values())
+        values = pd.DataFrame([values] if is_one_row else values)
+    if isinstance(values, pd.DataFrame):
+        return values, True
+    if isinstance(values, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
+        column = values if isinstance(values, pd.Series) else pd.Series(values)
+        named = column.name is not None
+        return column.to_frame(column.name if named else f"{role.lower()}0"), named
+    if isinstance(values, list) and values and isinstance(values[0], Mapping):
+        return pd.DataFrame(values), True
+    array = _as_matrix(values, role)
+    names = [f"{role.lower()}{position}" for position in range(array.shape[1])]
+    return pd.DataFrame(array, columns=pd.Index(names, dtype=object), copy=False), False
+
+
+def _as_matrix(values: Any, role: str) -> np.ndarray:
+    if np.ma.isMaskedArray(values):
+        values = np.ma.filled(values.astype(float), np.nan)
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise ValueError(f"The rows of {role} differ in length. Fill the gaps with NaN.") from None
+    if array.dtype.kind == "U":  # NumPy would turn the numbers beside any text into text
+        array = np.asarray(values, dtype=object)
+    if array.ndim not in (1, 2):
+        found = f"has shape {array.shape}" if array.ndim else f"is a {type(values).__name__}"
+        raise ValueError(
+            f"{role} {found}. Pass a DataFrame or a dense array with one row per sample."
+        )
+    return array[:, None] if array.ndim == 1 else array
+
+
+def column_names(table: pd.DataFrame) -> tuple[str, ...]:
+    """The column labels as text, which is how a model stores them."""
+    return tuple(map(str, table.columns.tolist()))
+
+
+def refuse_duplicates(names: Iterable[str], role: str) -> None:
+    """Columns are matched by name, so a name must mean one column."""
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(
+            f"{role} has more than one column named {listed(repeated)}. Give each its own name."
+        )
+
+
+def find_columns(available: Sequence[str], wanted: Sequence[str]) -> list[int | None]:
+    """The position of each wanted name, or None. Case and outer spaces count only to break ties."""
+    exact = {name: position for position, name in enumerate(available)}
+    taken = set(wanted)
+    similar = defaultdict(list)
+    for name, position in exact.items():
+        if name not in taken:
+            similar[plain_name(name)].append(position)
+    claims = Counter(plain_name(name) for name in taken if name not in exact)
+
+    def only_similar(name: str) -> int | None:
+        candidates = similar[plain_name(name)]
+        return candidates[0] if len(candidates) == claims[plain_name(name)] == 1 else None
+
+    return [exact[name] if name in exact else only_similar(name) for name in wanted]
+
+
+def locate_columns(available: Sequence[str], wanted: Sequence[str], role: str) -> list[int]:
+    """As `find_columns`, but a missing name is an error that offers the nearest spelling."""
+    found = find_columns(available, wanted)
+    if missing := [name for name, position in zip(wanted, found, strict=True) if position is None]:
+        used = set(found)
+        spare = {plain_name(name): name for at, name in enumerate(available) if at not in used}
+        nearest = get_close_matches(plain_name(missing[0]), spare, n=1)
+        hint = f" Did you mean {spare[nearest[0]]!r}?" if nearest else ""
+        raise ValueError(
+            f"{role}: no column named {listed(missing)}.{hint} "
+            f"The table has {listed(available, limit=20)}."
+        )
+    positions = [position for position in found if position is not None]
+    matched = {available[position] for position in positions}
+    refuse_duplicates((name for name in available if name in matched), "The table")
+    return positions
+
+
+def plain_name(name: str) -> str:
+    """What is left of a name once case and spacing are ignored."""
+    return " ".join(normalize("NFKC", label(name)).casefold().removeprefix("# ").split())

@@ -1,0 +1,93 @@
+"""Settle where a table's header and first sample lie, and say what was skipped."""
+
+from dataclasses import dataclass
+from typing import NoReturn
+
+import numpy as np
+
+from actlab.io.reading.block import Block, row_range
+from actlab.io.reading.grid import Grid
+from actlab.io.reading.header import Top
+from actlab.io.reading.options import Options
+from actlab.phrases import listed
+
+NO_ROWS = "it has a header but no rows. Add one row per sample."
+
+
+@dataclass(frozen=True)
+class Start:
+    """Where a table starts, as positions in a grid."""
+
+    header: int | None
+    first: int
+    top: Top
+
+
+def find_start(grid: Grid, options: Options, notices: list[str]) -> Start:
+    """The start of the table in a grid without blank rows."""
+    given = None if options.first_row is None else grid.position(options.first_row)
+    block = Block(grid, given or 0)
+    if options.header_row and len(grid) == 1:
+        raise ValueError(NO_ROWS)
+    top = Top(block, given or int(bool(options.header_row)))
+    if options.header_row is None:
+        top, header = _find_header(top, given)
+    else:
+        header = 0 if options.header_row else None
+
+    if header is None:
+        first = top.first_sample() if given is None else given
+        if options.header_row is None:
+            notices.append(
+                "There is no header, so the columns are called column_1, column_2 and so on "
+                f"(override: header_row={grid.rows[first]})."
+            )
+    else:
+        first = header + 1 if given is None else given
+        if options.header_row is None and top.numbers[header] > top.words[header] == 0:
+            notices.append(
+                f"The numbers in row {grid.rows[header]} are taken as column names "
+                "(override: header_row=0)."
+            )
+    if (skipped := first if header is None else header) and given is None:
+        if options.header_row is None and (earlier := top.earlier_table(skipped)):
+            refuse_two_tables(*grid.rows[[*earlier, skipped]])
+        override = "first_row=" if header is None else "header_row="
+        notices.append(
+            f"Skipped {row_range(grid.rows[:skipped])} above the table, starting "
+            f"{block.quote(0)} (override: {override})."
+        )
+    while header is not None and given is None and first < min(header + 4, len(block) - 1):
+        if not top.holds_units(first, header):
+            break
+        notices.append(
+            f"Skipped the units in row {grid.rows[first]}: {listed(block.cells(first), 6)} "
+            f"(override: first_row={grid.rows[first]})."
+        )
+        first += 1
+    return Start(header, first, top)
+
+
+def _find_header(top: Top, first: int | None) -> tuple[Top, int | None]:
+    """The header, looking past a few numbers that belong to the settings above it."""
+    block, header = top.block, top.find_header()
+    if first is not None:
+        return top, header if header is not None and header < first else None
+    is_name_row = (block.word[:, top.used].all(axis=1) & (top.words > 0))[: len(block) - 1]
+    for at in np.flatnonzero(is_name_row)[:20][::-1].tolist():
+        if at <= top.anchor or (header is not None and block.cells(at) == block.cells(header)):
+            continue
+        are_pairs = top.numeric.sum() == 1 and top.used.sum() <= 3 and block.follows_blank(at)
+        if are_pairs or (header is None and at - top.anchor <= 3 and top.words[at] > 1):
+            later = Top(block, at + 1)
+            if later.find_header() == at:
+                return later, at
+    return top, header
+
+
+def refuse_two_tables(header: int, last: int, second: int) -> NoReturn:
+    """Name the options that choose between two tables, given their rows' numbers."""
+    raise ValueError(
+        f"it holds more than one table. Pass header_row={header} and last_row={last} for the "
+        f"first, or header_row={second} for the next."
+    )

@@ -1,0 +1,54 @@
+"""Write files whole or not at all, and tables as CSV that a spreadsheet opens safely."""
+
+import os
+import re
+import uuid
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# What a spreadsheet would run: text that starts like a formula and is not just a signed number.
+_FORMULA = re.compile(r"(?![-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\Z)(?=\s*[-+=@])")
+
+
+def as_csv(table: "pd.DataFrame") -> str:
+    """Return the table as CSV, with an apostrophe before any text that a spreadsheet would run."""
+
+    def guard(cell: object) -> object:
+        return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+    words = table.select_dtypes(exclude=["number", "bool"])
+    guarded = table.copy()
+    guarded[words.columns] = words.map(guard)
+    return guarded.rename(columns=guard).to_csv(index=False, lineterminator="\n")
+
+
+def csv_bytes(table: "pd.DataFrame") -> bytes:
+    """Return the same as a file's content."""
+    text = as_csv(table)
+    # Without a byte-order mark, Excel garbles names such as "°C".
+    return text.encode("utf-8" if text.isascii() else "utf-8-sig")
+
+
+PathLike = str | os.PathLike[str]
+
+
+def write_atomically(path: PathLike, content: bytes) -> None:
+    """Write a file whole or not at all, so that an interruption spares the previous one."""
+    path = Path(path).resolve()
+    draft = path.parent / f".{uuid.uuid4().hex}.part"
+    try:
+        with draft.open("xb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise ValueError(
+            f"Cannot write {path}: {error.strerror}. Name a file in a folder that you can write to."
+        ) from error
+    finally:
+        if draft.exists():
+            draft.unlink()

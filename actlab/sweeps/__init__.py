@@ -1,0 +1,6 @@
+"""The calls that users make: `fit` one network, `sweep` many, or `compare_activations`."""
+
+import lazy_loader
+
+# The names in __init__.pyi load on first use, so that `actlab --help` need not wait for JAX.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

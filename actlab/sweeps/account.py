@@ -1,0 +1,80 @@
+"""What a reader of a sweep must know first, and why its errors are not all the same number."""
+
+from itertools import compress
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from actlab.evaluation.metrics import ClassificationFigures, RegressionFigures
+from actlab.evaluation.verdict import CRITERIA
+from actlab.phrases import counted, listed, written
+
+if TYPE_CHECKING:
+    from actlab.sweeps.result import SweepResult
+
+LEAST_R2 = 0.05  # below this a model is of no more use than the mean
+
+_FAR_ABOVE = 1.5  # times the cross-validated error, and at least three standard errors
+_SLIGHT_LOG_LOSS = 0.1  # a smaller rise matters little, even where it doubles the loss
+
+Figures = RegressionFigures | ClassificationFigures
+
+
+def alerts(result: "SweepResult", tested: Figures | None = None) -> list[str]:
+    """Say if the model is of no use, or does far worse on a test set than it should."""
+    verdict, figures = result.verdict, result.figures
+    found = [] if tested is None else _test_alerts(result, tested)
+    if not verdict.beats_constant:
+        constant = "the mean" if isinstance(figures, RegressionFigures) else "the classes' shares"
+        best = min(verdict.network_error, verdict.linear_error)
+        found.append(
+            f"No model beats {constant}: the best held-out {CRITERIA[verdict.criterion]} is "
+            f"{written(best)}, and always predicting {constant} gives "
+            f"{written(verdict.constant_error or 0)}."
+        )
+    elif isinstance(figures, RegressionFigures) and len(figures.names) > 1:
+        weak = list(compress(figures.names, figures.r2 < LEAST_R2))
+        found += [f"No model beats the mean of {listed(weak)}."] if weak else []
+    return found
+
+
+def differences(result: "SweepResult") -> str:
+    """Say in a line how the ranking's errors, the model's and the verdict's are related."""
+    verdict, name = result.verdict, CRITERIA[result.verdict.criterion]
+    text = (
+        f"Each {name} is over the held-out rows of all folds together. The ranking gives it for "
+        "single models"
+    )
+    own = result.own_error
+    is_listed = np.isclose(result.summary[verdict.criterion], own, rtol=1e-6).any()
+    text += ", and " + ("the" if is_listed else "averaging several gives the")
+    text += f" chosen model{' has' if is_listed else ''} {written(own)}."
+    if written(own) != written(verdict.error):
+        text += f" The verdict's {written(verdict.error)} also allows for the luck of being chosen"
+        text += ", and leaves out the far row." if verdict.caveat else ", and is the one to expect."
+    rivals = result.summary.loc[result.summary["model"].isin(result.compared)]
+    if better := rivals.loc[rivals[verdict.criterion] < own, "model"].tolist():
+        text += f" Your {listed(better)} does better, but is only compared."
+    if "sample_weight" in result.arguments:
+        text += " These use the weights; the figures of merit do not."
+    return text
+
+
+def _test_alerts(result: "SweepResult", tested: Figures) -> list[str]:
+    figures, expected = result.figures, result.verdict.error
+    if isinstance(tested, ClassificationFigures):
+        errors = [("log loss", tested.log_loss, expected, _SLIGHT_LOG_LOSS)]
+    elif len(tested.names) == 1:
+        errors = [("RMSE", tested.rmse, expected, 0.0)]
+    else:
+        assert isinstance(figures, RegressionFigures)
+        pairs = zip(tested.names, tested.rmse, figures.rmse, strict=True)
+        errors = [(f"RMSE of {name!r}", error, own, 0.0) for name, error, own in pairs]
+    limit = max(_FAR_ABOVE, 1 + 3 / np.sqrt(2 * tested.rows))
+    return [
+        f"The test error is far above the cross-validated one: {name} {written(error)} on "
+        f"{counted(tested.rows, 'test row')}, against {written(own)}. Check how those rows differ "
+        "from the training rows."
+        for name, error, own, slight in errors
+        if error > max(limit * own, own + slight)
+    ]

@@ -1,0 +1,1 @@
+"""Compare activations over several tables."""

@@ -1,0 +1,218 @@
+"""Compare activations fairly: each at its own best width and steepness, on the same folds."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from os import PathLike
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from actlab.checks import refuse_too_many, seed_list
+from actlab.data import (
+    Dataset,
+    Fold,
+    fold_notices,
+    implied_order,
+    load_example,
+    make_folds,
+    prepare,
+)
+from actlab.engine import DeviceLike
+from actlab.engine.opening import open_engine
+from actlab.engine.progress import progress_bar
+from actlab.evaluation.scoring import HeldOut
+from actlab.evaluation.selection import SelectionRule, correct
+from actlab.evaluation.trials import Trial
+from actlab.families.grid import Configuration
+from actlab.sweeps.calls import as_written
+from actlab.sweeps.comparison.ranking import Comparison, Entry, rank_entries
+from actlab.sweeps.folds import PreparedFolds
+from actlab.sweeps.study import Request, Study
+from actlab.training.choice import TrainerLike
+
+SEEDS = 5
+HIDDEN = [2, 4, 8]
+STEEPNESS = [0.5, 1.0, 2.0, 4.0]
+
+_NOT_RECORDED = ("executor", "store", "progress")
+
+
+class _Table(NamedTuple):
+    data: Dataset
+    folds: list[Fold]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ComparisonWithRuns(Comparison):
+    """A comparison and its `runs`: one row per fit, as in a sweep, with a column for the table."""
+
+    runs: pd.DataFrame
+
+
+def compare_activations(
+    tables: Mapping[str, Any] | Sequence[Any] | str,
+    activations: Sequence[Any],
+    *,
+    hidden: Any = None,
+    steepness: Any = None,
+    weight_decay: Any = "auto",
+    learning_rate: Any = None,
+    preprocessing: Any = None,
+    seeds: Any = SEEDS,
+    cv: Any = 5,
+    seed: int = 0,
+    task: str | None = None,
+    keep_gross_errors: bool = False,
+    trainer: TrainerLike = "auto",
+    max_steps: int | None = None,
+    dtype: Any = "float32",
+    device: DeviceLike = None,
+    chunk_size: int | None = None,
+    executor: Any = None,
+    store: str | PathLike[str] | None = None,
+    progress: bool | None = None,
+) -> ComparisonWithRuns:
+    """Rank activations on each of several tables and overall, with paired intervals and ties.
+
+    Every activation is trained at every width and steepness, from the same seeds on the same
+    folds. Its best configuration is judged only on rows that had no part in choosing it, so an
+    erratic activation gains nothing from its luckiest cell. `sweep` documents the arguments that
+    are not listed here.
+
+    Args:
+        tables: A list, or a mapping from names, of `(X, y)`, `(X, y, groups)` or examples' names.
+        activations: Two or more names or functions.
+        hidden: The widths to try. The default is 2, 4 and 8.
+        steepness: The values to try. The default is 0.5, 1, 2 and 4.
+        seeds: The intervals include the spread between seeds, so more of them tell more apart.
+
+    Example:
+        >>> import actlab
+        >>> found = actlab.compare_activations("concrete", ["tanh", "linear"], hidden=4)
+        >>> found.winners
+        ['tanh']
+    """
+    given = as_written({name: v for name, v in locals().items() if name not in _NOT_RECORDED})
+    request = Request.of(
+        locals()
+        | {
+            "hidden": HIDDEN if hidden is None else hidden,
+            "activation": list(activations) if isinstance(activations, tuple) else activations,
+            "steepness": STEEPNESS if steepness is None else steepness,
+        }
+    )
+    grid = request.grid(sweeping=True)
+    names = list(dict.fromkeys(map(_activation_name, grid)))
+    if len(names) < 2:
+        raise ValueError(
+            f"activations holds only {names[0]}. Give at least two different ones to compare."
+        )
+    starts = seed_list(seeds, seed)
+    read = {
+        name: _prepare(name, table, task, cv, seed, keep_gross_errors)
+        for name, table in _by_name(tables).items()
+    }
+    engine = open_engine(dtype, device, chunk_size, executor, store)
+    ready = {
+        name: PreparedFolds(*Study.open(data, request, grid, engine), folds)
+        for name, (data, folds) in read.items()
+    }
+    fits = len(grid) * len(starts) * sum(len(each.folds) for each in ready.values())
+    refuse_too_many(fits)
+
+    entries, runs = {}, []
+    with progress_bar(fits, progress) as bar:
+        for name, prepared in ready.items():
+            held_out = HeldOut(prepared.study.data, prepared.folds)
+            trials = [Trial(cell, held_out) for cell in grid]
+            prepared.cross_validate(trials, starts, on_fit=lambda: bar.update(1))
+            entries[name] = [_at_its_best(each, trials) for each in names]
+            if len(starts) == 1:
+                entries[name] = [_with_luck(each, prepared, starts[0]) for each in entries[name]]
+            runs += [
+                {"table": name, **cells, "seed": start, "fold": fold, **fit}
+                for trial in trials
+                for cells in [trial.learner.as_cells()]
+                for (start, fold), fit in sorted(trial.fits.items())
+            ]
+    notices = {name: each.study.data.notices for name, each in ready.items()}
+    ranked = replace(rank_entries(entries), arguments=given, notices=notices)
+    return ComparisonWithRuns(**vars(ranked), runs=pd.DataFrame(runs))
+
+
+def _activation_name(cell: Configuration) -> str:
+    return cell.as_cells()["activation"]
+
+
+def _at_its_best(activation: str, trials: list[Trial]) -> Entry:
+    """Choose among an activation's configurations, leaving out any that ever diverged."""
+    own = [trial for trial in trials if _activation_name(trial.learner) == activation]
+    held_out, failures = trials[0].held_out, sum(trial.failures for trial in own)
+    if not (sound := [trial for trial in own if not trial.failures]):
+        return Entry(activation, held_out, None, np.full(len(held_out.y), np.nan), failures)
+    best = min(sound, key=lambda trial: trial.error)
+    losses = correct(sound, SelectionRule(), held_out).losses
+    return Entry(activation, held_out, best.learner, losses, failures, _luck(best))
+
+
+def _luck(trial: Trial) -> float:
+    """Return the 95 % margin of log(error) across seeds. Each starts alike on every fold."""
+    from scipy.special import stdtrit
+
+    folds = range(len(trial.held_out.spans))
+    errors = trial.held_out.pooled(trial.errors.reshape(-1, len(folds)).T, folds)
+    if (seeds := len(errors)) < 2 or not errors.any():
+        return 0.0
+    return float(stdtrit(seeds - 1, 0.975) * errors.std(ddof=1) / errors.mean() / np.sqrt(seeds))
+
+
+def _with_luck(entry: Entry, prepared: PreparedFolds, seed: int) -> Entry:
+    """One seed shows no spread, so train the best configuration from more just to measure it."""
+    if entry.cell is None:
+        return entry
+    trial = Trial(entry.cell, entry.held_out)
+    prepared.cross_validate([trial], range(seed, seed + SEEDS))
+    return entry._replace(luck=np.inf if trial.failures else _luck(trial) * np.sqrt(SEEDS))
+
+
+def _by_name(tables: Any) -> dict[str, Any]:
+    if isinstance(tables, Mapping):
+        named = {str(name): table for name, table in tables.items()}
+    else:
+        listed = tables if isinstance(tables, list | tuple) else [tables]
+        named = {
+            table if isinstance(table, str) else f"table {number}": table
+            for number, table in enumerate(listed, start=1)
+        }
+    if not named:
+        raise ValueError("tables is empty. Give at least one, as in [(X, y)].")
+    return named
+
+
+def _prepare(
+    name: str, table: Any, task: str | None, cv: Any, seed: int, keep_gross_errors: bool
+) -> _Table:
+    match load_example(table) if isinstance(table, str) else table:
+        case (X, y):
+            groups = None
+        case (X, y, groups):
+            pass
+        case _:
+            raise ValueError(
+                f"In tables, {name!r} is not (X, y), (X, y, groups) or the name of an example. "
+                "Write a single table as [(X, y)]."
+            )
+    try:
+        data = prepare(
+            X,
+            y,
+            task=task,
+            groups=groups,
+            ordered=implied_order(cv),
+            keep_gross_errors=keep_gross_errors,
+        )
+        folds = make_folds(data, cv, seed)
+        return _Table(replace(data, notices=(*data.notices, *fold_notices(data, cv, folds))), folds)
+    except ValueError as error:
+        raise ValueError(f"In the table {name!r}: {error}") from error

@@ -1,0 +1,89 @@
+"""The report of a comparison of activations."""
+
+import numpy as np
+import pandas as pd
+
+from actlab.display import page
+from actlab.display.page import Block, Page
+from actlab.evaluation.verdict import CRITERIA
+from actlab.phrases import counted
+from actlab.sweeps.calls import as_call
+from actlab.sweeps.comparison.comparing import compare_activations
+from actlab.sweeps.comparison.plots import plot_comparison
+from actlab.sweeps.comparison.ranking import NEGLIGIBLE, Comparison
+
+_METHOD = (
+    "Every activation is trained at every width and steepness, from the same seeds on the same "
+    "folds. The tables give its best configuration.",
+    "That configuration is judged on rows that had no part in choosing it, so an erratic "
+    "activation gains nothing from its luckiest setting.",
+    "An interval holds the uncertainty of the paired rows and of the starting weights.",
+    "A rank is one more than the number of activations that are clearly better, but no better "
+    "than that of one with a lower error. A gap under "
+    f"{100 * NEGLIGIBLE:g} % is a tie, however consistent it is.",
+)
+
+
+def comparison_report(comparison: Comparison, reproduce: str | None) -> Page:
+    """See `Comparison.report`."""
+    activations, tables = len(comparison.overall), len(set(comparison.by_table["table"]))
+    if reproduce is None and comparison.arguments:
+        call = as_call(compare_activations, comparison.arguments)
+        reproduce = f"import actlab\n\ncomparison = {call}"
+    caption = "Each activation's held-out error over the best one's. Filled markers tie with it."
+    return Page(
+        f"{counted(activations, 'activation')} compared on {counted(tables, 'table')}",
+        comparison.conclusion,
+        page.picture(plot_comparison(comparison), caption) if comparison.winners else None,
+        page.section("Standings", *standings_tables(comparison)),
+        page.section("One against another", _head_to_head(comparison)),
+        page.section(
+            "What was done to the data",
+            *(page.details(name, page.bullets(each)) for name, each in comparison.notices.items()),
+        ),
+        page.section("Method", page.bullets(_METHOD)),
+        page.section("How to reproduce it", reproduce and page.code(reproduce), page.software()),
+    )
+
+
+def _head_to_head(comparison: Comparison) -> Block:
+    names = comparison.overall["activation"].tolist()
+    pairs = comparison.pairs.tail(len(names) * (len(names) - 1))  # the overall ones come last
+    cells = [
+        outcome if outcome == "diverged" else f"{ratio:.2f} {outcome}"
+        for ratio, outcome in zip(pairs["ratio"], pairs["outcome"], strict=True)
+    ]
+    matrix = pairs.assign(cell=cells).pivot(index="activation", columns="against", values="cell")
+    caption = "The error of the row's activation over that of the column's"
+    return page.table(matrix.loc[names, names].rename_axis(None), caption, index=True)
+
+
+def comparison_display(comparison: "Comparison") -> Page:
+    """The winners and the standings."""
+    return Page("", comparison.conclusion, *standings_tables(comparison))
+
+
+def standings_tables(comparison: "Comparison") -> list[Block]:
+    """A table for each data set, after one for them all if there are several."""
+    tables = []
+    for name, rows in comparison.by_table.groupby("table", sort=False):
+        facts = rows.filter(["error", "hidden", "steepness"])
+        facts = facts.rename(columns={"error": CRITERIA[rows["criterion"].iloc[0]]})
+        if any(rows["diverged"]):
+            facts = facts.assign(**{"diverged fits": rows["diverged"]})
+        tables.append(_standings(str(name), rows, facts))
+    if len(tables) > 1:
+        ranks = comparison.overall.filter(["mean_rank"]).rename(columns={"mean_rank": "mean rank"})
+        tables.insert(0, _standings("Overall", comparison.overall, ranks))
+    return tables
+
+
+def _standings(caption: str, rows: pd.DataFrame, facts: pd.DataFrame) -> Block:
+    intervals = [
+        "diverged" if np.isnan(low) else f"{low:.2f} to {high:.2f}" if at else "best"
+        for at, (low, high) in enumerate(zip(rows["low"], rows["high"], strict=True))
+    ]
+    shown = rows[["rank", "activation"]].assign(
+        **{"error / best": rows["ratio"], "95 % interval": intervals}
+    )
+    return page.table(shown.join(facts), caption, strong=rows["rank"] == 1)

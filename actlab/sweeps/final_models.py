@@ -1,0 +1,161 @@
+"""The two models that a sweep offers, each fitted to all rows when it is first asked for."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from actlab.data import Dataset
+from actlab.evaluation.scoring import HeldOut
+from actlab.evaluation.selection import Corrected
+from actlab.families.baselines import LinearModel, describe_baselines
+from actlab.families.grid import Configuration
+from actlab.models import Domain, Model
+from actlab.models.by_target import one_per_target
+from actlab.stages import Chain
+from actlab.sweeps.committee import (
+    committee_stages,
+    describe_committee,
+    describe_members,
+    make_model,
+    side_by_side,
+    train_members,
+)
+from actlab.sweeps.folds import PreparedFolds
+from actlab.sweeps.study import Study
+
+Fitted = tuple[Chain, Mapping[str, Any]]  # the stages up to each member's scores, and facts
+
+
+class Committee(NamedTuple):
+    """Networks to be trained on all rows, from each seed for each configuration."""
+
+    data: Dataset
+    cells: Sequence[Configuration]
+    seeds: Sequence[int]
+
+    def fit(self, study: Study) -> Fitted:
+        prepared = PreparedFolds.on_all_rows(replace(study, data=self.data), self.cells)
+        members = train_members(prepared, self.seeds)
+        return committee_stages(prepared, members), describe_members(members)
+
+    def __str__(self) -> str:
+        return describe_committee(self.cells, len(self.cells) * len(self.seeds))
+
+
+class LinearBlend(NamedTuple):
+    """Linear models to be fitted to all rows, and averaged."""
+
+    data: Dataset
+    baselines: Sequence[LinearModel]
+
+    def fit(self, study: Study) -> Fitted:
+        stages = side_by_side([each.fit(self.data) for each in self.baselines])
+        return stages, {"kind": "linear", "description": str(self)}
+
+    def __str__(self) -> str:
+        return describe_baselines(self.baselines)
+
+
+class ByTarget(NamedTuple):
+    """A model for each target."""
+
+    parts: Sequence[Committee | LinearBlend]
+
+    def fit(self, study: Study) -> Fitted:
+        chains, facts = zip(*(part.fit(study) for part in self.parts), strict=True)
+        networks = [each for each in facts if each["kind"] == "network"]
+        joint: dict[str, Any] = {
+            "kind": "network" if networks else "linear",
+            "description": str(self),
+        }
+        if networks:
+            joint["members"] = sum(each["members"] for each in networks)
+        return one_per_target(chains), joint
+
+    def __str__(self) -> str:
+        each = [f"For {part.data.target.names[0]}, {part}" for part in self.parts]
+        return ". ".join(["one model for each target", *each])
+
+
+class Side(NamedTuple):
+    """One side of the verdict: a chosen model, and what held-out rows say of it.
+
+    Attributes:
+        scores: Out of fold, and calibrated.
+        corrected: The same without the optimism of the choice.
+        residuals: From which intervals are made.
+        temperature: What calibrates the probabilities of classes.
+    """
+
+    choice: Committee | LinearBlend | ByTarget
+    scores: np.ndarray
+    corrected: Corrected
+    residuals: np.ndarray
+    temperature: float
+
+    @classmethod
+    def of(cls, held_out: HeldOut, scores: np.ndarray, corrected: Corrected, choice: Any) -> "Side":
+        """Calibrate a choice on its out-of-fold scores."""
+        temperature, residuals = held_out.temperature(scores), held_out.residuals(corrected.scores)
+        return cls(choice, scores / temperature, corrected, residuals, temperature)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Side"], held_out: HeldOut) -> "Side":
+        """Combine the sides of each target alone."""
+        if len(parts) == 1:
+            return parts[0]
+        corrected = Corrected(
+            held_out.joint_losses([part.corrected.losses for part in parts]),
+            np.hstack([part.corrected.scores for part in parts]),
+        )
+        choices: list[Any] = [part.choice for part in parts]
+        return cls.of(held_out, np.hstack([p.scores for p in parts]), corrected, ByTarget(choices))
+
+    @property
+    def description(self) -> str:
+        return str(self.choice)
+
+
+class Call(NamedTuple):
+    """What repeats a sweep: its keywords, and copies of those that hold a value for each row."""
+
+    arguments: Mapping[str, Any]
+    tables: Mapping[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class FinalModels:
+    """The best committee and the best linear model."""
+
+    study: Study
+    of_network: Side
+    of_linear: Side
+    call: Call | None = None
+
+    def for_later(self, call: Call) -> Self:
+        """Let go of the executor, which may be shut down before a model is asked for."""
+        engine = replace(self.study.engine, executor=None)
+        return replace(self, study=replace(self.study, engine=engine), call=call)
+
+    @cached_property
+    def network(self) -> Model:
+        return self._fit(self.of_network)
+
+    @cached_property
+    def linear(self) -> Model:
+        return self._fit(self.of_linear)
+
+    def _fit(self, side: Side) -> Model:
+        stages, facts = side.choice.fit(self.study)
+        data = self.study.data
+        return make_model(data, stages, self._domain, facts, side.residuals, side.temperature)
+
+    @cached_property
+    def _domain(self) -> Domain:
+        return Domain.fit(self.study.data.x, self.study.data.schema)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"network": self.network, "linear": self.linear}  # devices cannot be pickled

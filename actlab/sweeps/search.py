@@ -1,0 +1,296 @@
+"""The course of a sweep: cross-validate, choose and judge."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from actlab.data import Dataset, Fold, make_folds
+from actlab.evaluation import racing
+from actlab.evaluation.metrics import LEAST_PROBABILITY
+from actlab.evaluation.scoring import HeldOut
+from actlab.evaluation.selection import SelectionRule, blend, correct, pair_totals
+from actlab.evaluation.trials import Trial
+from actlab.evaluation.verdict import Verdict, contest, judge
+from actlab.families.baselines import LinearModel, linear_trials
+from actlab.families.estimators import EstimatorBaseline
+from actlab.families.grid import Configuration
+from actlab.models import Model
+from actlab.models.program import Program
+from actlab.stages import run
+from actlab.sweeps.committee import DIVERGENCE_REMEDY
+from actlab.sweeps.final_models import Committee, FinalModels, LinearBlend, Side
+from actlab.sweeps.folds import PreparedFolds
+from actlab.sweeps.study import Study
+
+Advance = Callable[[int], Any]  # told how many fits have been done or dropped
+
+_MOST_SEPARATE = 10  # targets; more are usually one curve or spectrum, and would take too long
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What to try, and how to choose.
+
+    Attributes:
+        seeds: Each configuration is trained from each of them on each fold.
+        rule: Which configurations make up the committee.
+        folds: How many to make unless `cv` says.
+        estimators: The user's own baselines.
+        members: About how many networks the committee has.
+        is_default: Whether actlab chose the grid, and so may hand over a linear model.
+    """
+
+    grid: list[Configuration]
+    seeds: Sequence[int]
+    cv: Any
+    folds: int
+    race: bool
+    rule: SelectionRule
+    members: int
+    is_default: bool
+    estimators: Sequence[EstimatorBaseline] = ()
+
+
+@dataclass(frozen=True)
+class SearchResult:
+    """All that a sweep found.
+
+    Attributes:
+        trials: In the order of the grid.
+        best: The trial whose single networks have the lowest error.
+        baselines: The best of each linear method, best first.
+        estimators: The user's own baselines.
+        network_scores: The committee's calibrated out-of-fold scores.
+        linear_scores: The same for the linear model.
+    """
+
+    held_out: HeldOut
+    trials: list[Trial]
+    best: Trial
+    baselines: list[Trial[LinearModel]]
+    estimators: list[Trial[EstimatorBaseline]]
+    network_scores: np.ndarray
+    linear_scores: np.ndarray
+    verdict: Verdict
+    final_models: FinalModels
+
+
+@dataclass(frozen=True, eq=False)
+class _Part:
+    """The trials of the targets that are fitted together."""
+
+    prepared: PreparedFolds
+    held_out: HeldOut
+    trials: list[Trial]
+    linear: list[Trial[LinearModel]]
+
+    @classmethod
+    def of(cls, study: Study, plan: Plan, folds: Sequence[Fold]) -> "_Part":
+        prepared, held_out = PreparedFolds(study, plan.grid, folds), HeldOut(study.data, folds)
+        linear = linear_trials(held_out, folds, prepared.chains, shrinkage=plan.is_default)
+        return cls(prepared, held_out, [Trial(cell, held_out) for cell in plan.grid], linear)
+
+
+def search(study: Study, plan: Plan, folds: Sequence[Fold], advance: Advance) -> SearchResult:
+    """Run a plan on some folds."""
+    held_out = HeldOut(study.data, folds)
+    estimators = [each.trial(held_out, folds) for each in plan.estimators]
+    parts = [_Part.of(each, plan, folds) for each in studies_by_target(study, plan)]
+    _cross_validate(parts, plan, advance)
+    choices = [_choose(part, plan) for part in parts]
+    networks, linears = ([*sides] for sides in zip(*choices, strict=True))
+    if len(parts) == 1:
+        trials, linear = parts[0].trials, parts[0].linear
+    else:
+        trials = [
+            Trial.joined(each, held_out) for each in zip(*(p.trials for p in parts), strict=True)
+        ]
+        linear = [
+            Trial.joined(each, held_out) for each in zip(*(p.linear for p in parts), strict=True)
+        ]
+        networks = _where_networks_lead(parts, networks, linears)
+
+    network_side, linear_side = Side.joined(networks, held_out), Side.joined(linears, held_out)
+    by_method = {
+        each.learner.method.name: each for each in sorted(linear, key=lambda each: -each.error)
+    }
+    return SearchResult(
+        held_out=held_out,
+        trials=trials,
+        best=min(_running(trials), key=lambda trial: trial.error),
+        baselines=sorted(by_method.values(), key=lambda each: each.error),
+        estimators=estimators,
+        network_scores=network_side.scores,
+        linear_scores=linear_side.scores,
+        verdict=judge(
+            held_out,
+            network_side.corrected.losses,
+            linear_side.corrected.losses,
+            network=network_side.description,
+            linear=linear_side.description,
+            prefer_linear=plan.is_default,
+            correction="bootstrap",
+        ),
+        final_models=FinalModels(study, network_side, linear_side),
+    )
+
+
+def studies_by_target(study: Study, plan: Plan) -> list[Study]:
+    """Give each of a few targets networks of its own, unless the user chose the architecture.
+
+    Shared units and penalties suit none of them if one is precise and another mostly noise.
+    """
+    data = study.data
+    if (
+        not plan.is_default
+        or data.target.classes is not None
+        or not 1 < data.y.shape[1] <= _MOST_SEPARATE
+    ):
+        return [study]
+    return [replace(study, data=data.with_one_target(at)) for at in range(data.y.shape[1])]
+
+
+def nested_search(
+    study: Study, plan: Plan, folds: Sequence[Fold], advance: Advance
+) -> SearchResult:
+    """SearchResult, and take the verdict from repeating the whole search inside each fold."""
+    parts = [replace(study, data=study.data.subset(fold.train)) for fold in folds]
+    inner = [_inner_folds(part.data, plan) for part in parts]
+    found = search(study, plan, folds, advance)
+    network_scores, linear_scores = [], []
+    for fold, part, inner_folds in zip(folds, parts, inner, strict=True):
+        within = search(part, replace(plan, estimators=()), inner_folds, advance)
+        network_scores.append(_scores(within.final_models.network, study.data.x[fold.test]))
+        linear_scores.append(_scores(within.final_models.linear, study.data.x[fold.test]))
+    verdict = judge(
+        found.held_out,
+        found.held_out.losses(np.concatenate(network_scores)),
+        found.held_out.losses(np.concatenate(linear_scores)),
+        network=found.verdict.network,
+        linear=found.verdict.linear,
+        prefer_linear=plan.is_default,
+        correction="nested cross-validation",
+    )
+    return replace(found, verdict=verdict)
+
+
+def _choose(part: _Part, plan: Plan) -> tuple[Side, Side]:
+    """Pick the committee and the linear model, and correct their errors for the picking."""
+    study, held_out, linear = part.prepared.study, part.held_out, part.linear
+    running = _running(part.trials)
+    chosen = [running[at] for at in _pick(running, plan.rule, held_out)]
+    cells, seeds = [trial.learner for trial in chosen], _committee_seeds(plan, len(chosen))
+    linear_rule = _linear_rule(plan.rule, linear, study.data)
+    chosen_linear = [linear[at] for at in linear_rule.pick(np.array([b.error for b in linear]))]
+    return (
+        Side.of(
+            held_out,
+            blend(chosen),
+            correct(_eligible(part.trials), plan.rule, held_out),
+            Committee(study.data, cells, seeds),
+        ),
+        Side.of(
+            held_out,
+            blend(chosen_linear),
+            correct(linear, linear_rule, held_out),
+            LinearBlend(study.data, [trial.learner for trial in chosen_linear]),
+        ),
+    )
+
+
+def _where_networks_lead(
+    parts: list[_Part], networks: list[Side], linears: list[Side]
+) -> list[Side]:
+    """If networks lead on some of the targets, the others keep their linear models."""
+    pairs = list(zip(networks, linears, strict=True))
+    leads = [
+        contest(part.held_out, network.corrected.losses, linear.corrected.losses).leads
+        for part, (network, linear) in zip(parts, pairs, strict=True)
+    ]
+    if not any(leads):
+        return networks
+    return [
+        network if lead else linear for lead, (network, linear) in zip(leads, pairs, strict=True)
+    ]
+
+
+def _pick(trials: list[Trial], rule: SelectionRule, held_out: HeldOut) -> tuple[int, ...]:
+    if not rule.as_team:
+        return rule.pick(np.array([each.error for each in trials]))
+    one_block = np.zeros(len(held_out.y), int)
+    return rule.pick_team(pair_totals(trials, held_out, one_block)[..., 0], held_out)
+
+
+def _linear_rule(
+    rule: SelectionRule, linear: list[Trial[LinearModel]], data: Dataset
+) -> SelectionRule:
+    """Where a table's shape leaves the preprocessing open, an average beats betting on one.
+
+    The fewer the rows, the less their errors tell the preprocessings apart.
+    """
+    if rule.most == 1:
+        return rule
+    reach = max(rule.reach, 2 / np.sqrt(data.independent_rows))
+    return SelectionRule(
+        len(linear), reach, kinds=[str(each.learner.preprocessing) for each in linear]
+    )
+
+
+def _inner_folds(data: Dataset, plan: Plan) -> list[Fold]:
+    """Split a fold's training rows as the table was split, as far as so few of them allow."""
+    cv, usual = plan.cv, plan.folds
+    if isinstance(cv, Integral):
+        cv, usual = None, int(cv)
+    elif cv is not None and (not hasattr(cv, "split") or hasattr(cv, "test_fold")):
+        cv, usual = None, 5  # positions have no meaning here; text has a split method too
+    try:
+        return make_folds(data, cv, plan.seeds[0], usual)
+    except ValueError as error:
+        raise ValueError(
+            f"nested=True splits each fold's training rows again, and there {error}"
+        ) from error
+
+
+def _cross_validate(parts: list[_Part], plan: Plan, advance: Advance) -> None:
+    """Train the trials, dropping from a race the configurations that are beaten on every part."""
+    folds = len(parts[0].prepared.folds)
+    all_fits = len(plan.seeds) * folds
+    rounds = racing.rounds(plan.seeds, folds) if plan.race else [(plan.seeds, range(folds))]
+    for seeds, some_folds in rounds:
+        running = [[trial for trial in part.trials if not trial.raced_out] for part in parts]
+        for part, trials in zip(parts, running, strict=True):
+            part.prepared.cross_validate(trials, seeds, some_folds, lambda: advance(1))
+        if to_come := all_fits - len(running[0][0].fits):
+            beaten = {each for own in running for each in racing.beaten(own, plan.rule, all_fits)}
+            for alike in filter(beaten.issuperset, zip(*running, strict=True)):
+                for trial in alike:
+                    trial.raced_out = True
+                    advance(to_come)
+
+
+def _eligible(trials: list[Trial]) -> list[Trial]:
+    """A configuration that ever diverged can win only if all the others did too."""
+    complete = [trial for trial in trials if trial.is_complete]
+    if not complete:
+        raise ValueError(f"Every configuration diverged on some fold. {DIVERGENCE_REMEDY}")
+    return [trial for trial in complete if not trial.failures] or complete
+
+
+def _running(trials: list[Trial]) -> list[Trial]:
+    candidates = _eligible(trials)
+    return [trial for trial in candidates if not trial.raced_out] or candidates
+
+
+def _committee_seeds(plan: Plan, configurations: int) -> list[int]:
+    """Return the sweep's own seeds, and as many new ones as the committee needs."""
+    count = -(-plan.members // configurations)
+    unused = range(max(plan.seeds) + 1, max(plan.seeds) + 1 + count)
+    return [*plan.seeds, *unused][:count]
+
+
+def _scores(model: Model, x: np.ndarray) -> np.ndarray:
+    outputs = Program(run, model.stages)(x)
+    return outputs if model.classes is None else np.log(np.maximum(outputs, LEAST_PROBABILITY))
