@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from actlab.cli.output import as_csv, write_csv
-from actlab.cli.reading import Reading, announce, errors_in_flags, with_reading_options
+from actlab.runs.output import as_csv, check_csv_destination, write_csv
+from actlab.runs.reading import Reading, announce, errors_in_flags, with_reading_options
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,7 +43,7 @@ def predict(
     from actlab.io.tables import read_inputs
 
     if out is not None:
-        _check_destination(out, [model, data], force)
+        check_csv_destination(out, [model, data], force)
     fitted = _load_predictor(model)
     with errors_in_flags():
         table, unused = read_inputs(data, fitted.schema, **reading)
@@ -77,20 +77,6 @@ def _load_predictor(path: Path) -> "Model":
         raise ValueError(f"{path} holds {_OTHER_KINDS[kind]}")
     loaded = load(path)
     return loaded if isinstance(loaded, Model) else loaded.to_mlp()
-
-
-def _check_destination(out: Path, sources: list[Path], force: bool) -> None:
-    if out.is_dir():
-        raise ValueError(f"--out {out} is a folder. Name a file, such as {out / 'predicted.csv'}.")
-    if out.exists():
-        if any(source.exists() and out.samefile(source) for source in sources):
-            raise ValueError(f"--out {out} would overwrite an input. Choose another name.")
-        if not out.is_file():
-            raise ValueError(f"--out {out} is not a file. Leave --out off for standard output.")
-        if not force:
-            raise ValueError(f"{out} exists. Choose another name, or add --force to replace it.")
-    if out.suffix.lower() in (".xlsx", ".xls", ".ods", ".parquet", ".safetensors"):
-        raise ValueError(f"Predictions are written as CSV. Use --out {out.with_suffix('.csv')}.")
 
 
 def _input_notes(model: "Model", table: "pd.DataFrame", predictions: "pd.DataFrame") -> list[str]:

@@ -9,15 +9,8 @@ from typing import Annotated, Any
 
 import typer
 
-from actlab.cli import values
-from actlab.cli.values import option
-
-Force = Annotated[
-    bool, typer.Option("--force", help="Replace other results in DIR, or write among other files.")
-]
-Cache = Annotated[
-    bool, typer.Option(envvar="ACTLAB_CACHE", help="Keep compiled programs for next time.")
-]
+from actlab.runs import options as values
+from actlab.runs.options import Cache, Force, enable_cache, option
 
 _SECONDS_TO_CONNECT = 20
 
@@ -45,7 +38,7 @@ def run(
     folder = out or Path("runs") / config.stem
 
     from actlab.experiment import checking, running
-    from actlab.experiment.toml_text import as_toml
+    from actlab.runs.toml_text import as_toml
 
     custom = _names_in(module) if module else {}
     checked = checking.check(config, overrides, custom)
@@ -80,9 +73,9 @@ def compare(
     Each shows its errors, its choice, and the settings and functions that differ.
     """
     from actlab.experiment import compare_runs
-    from actlab.experiment.changes import brief
     from actlab.experiment.record import FUNCTION
     from actlab.phrases import written
+    from actlab.runs.changes import brief
 
     table = compare_runs(folders).dropna(axis=1, how="all")
     cells = table.set_index("folder").rename_axis(None).T.fillna("")
@@ -108,16 +101,6 @@ def record(checked: Any, folder: Path, force: bool, **options: Any) -> None:
         typer.echo(f"\nThe finished fits are in {folder}. The same command resumes.", err=True)
         raise
     typer.echo(f"{results.text}\n\nThe run is recorded in {folder}. Open {folder / 'report.html'}.")
-
-
-def enable_cache() -> None:
-    """Keep compiled programs, if there is somewhere to keep them."""
-    from actlab.engine import enable_compilation_cache
-
-    try:
-        enable_compilation_cache()
-    except OSError as error:  # a read-only home folder should cost time, not the sweep
-        typer.echo(f"Compiled programs will not be kept: {error}.", err=True)
 
 
 def _names_in(module: str) -> dict[str, Any]:

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from actlab.cli import values
-from actlab.cli.reading import Reading, read_file, with_reading_options
-from actlab.cli.runs import Cache, Force, enable_cache, record
-from actlab.cli.values import option
+from actlab.cli.runs import record
+from actlab.runs import options as values
+from actlab.runs.options import Cache, Force, enable_cache, option
+from actlab.runs.reading import Reading, read_file, with_reading_options
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -115,7 +115,7 @@ def sweep(
         return
 
     if test is not None:
-        from actlab.experiment.sources import check_unseen
+        from actlab.runs.sources import check_unseen
 
         check_unseen(tables["test"], table, roles | {"groups": groups, "task": task})
     X = table.drop(columns=[*targets, *ignored])

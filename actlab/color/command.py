@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from actlab.cli.destinations import check_destinations
-from actlab.cli.values import option
+from actlab.runs.options import option
+from actlab.runs.output import check_destinations
 
 
 def color(

@@ -10,11 +10,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from actlab.cli import values
-from actlab.cli.destinations import check_destinations
-from actlab.cli.output import write_csv
-from actlab.cli.reading import Reading, read_file, with_reading_options
-from actlab.cli.values import option
+from actlab.runs import options as values
+from actlab.runs.options import option
+from actlab.runs.output import check_destinations, write_csv
+from actlab.runs.reading import Reading, read_file, with_reading_options
 
 if TYPE_CHECKING:
     import pandas as pd

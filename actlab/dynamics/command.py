@@ -8,12 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from actlab.cli import values
-from actlab.cli.output import as_csv, write_csv
-from actlab.cli.predict import _check_destination
-from actlab.cli.reading import Reading, announce, errors_in_flags, read_file, with_reading_options
-from actlab.cli.runs import Cache, enable_cache
-from actlab.cli.values import option
+from actlab.runs import options as values
+from actlab.runs.options import Cache, enable_cache, option
+from actlab.runs.output import as_csv, check_csv_destination, write_csv
+from actlab.runs.reading import Reading, announce, errors_in_flags, read_file, with_reading_options
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -127,7 +125,7 @@ def simulate(
     from actlab.loading import load
 
     if out is not None:
-        _check_destination(out, [model, data], force)
+        check_csv_destination(out, [model, data], force)
     fitted = load(model)
     if not isinstance(fitted, DynamicModel):
         raise ValueError(f"{model} holds no dynamic model. Use `actlab predict`.")

@@ -11,11 +11,10 @@ from actlab.checks import real_number, whole_number
 from actlab.dynamics import from_table, grid, identify
 from actlab.dynamics.calls import describe_test, unbroken
 from actlab.engine import describe_devices, find_devices
-from actlab.experiment import schema, values
-from actlab.experiment.folder import Results, csv, parquet
-from actlab.experiment.sources import Config, file_of
-from actlab.experiment.sweeps import keywords
-from actlab.experiment.values import Custom, Section, axis, by_layer, choice
+from actlab.runs import schema, values
+from actlab.runs.folder import Results, csv, parquet
+from actlab.runs.sources import Config, file_of
+from actlab.runs.values import Custom, Section, axis, by_layer, choice, keywords
 
 FILES = ("model.safetensors", "report.html", "runs.parquet", "summary.parquet", "summary.csv")
 

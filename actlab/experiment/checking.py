@@ -10,9 +10,9 @@ import pandas as pd
 from pydantic import ValidationError
 
 from actlab.experiment.kinds import KINDS
-from actlab.experiment.sources import Config, check_unseen, read_source, settle_columns, sources
-from actlab.experiment.values import Custom, Range, Section, nearest, one_of
 from actlab.phrases import counted
+from actlab.runs.sources import Config, check_unseen, read_source, settle_columns, sources
+from actlab.runs.values import Custom, Range, Section, nearest, one_of
 
 ConfigLike = str | os.PathLike[str] | Mapping[str, Any]
 Overrides = Mapping[str, Any] | None

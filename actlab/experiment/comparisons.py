@@ -7,10 +7,10 @@ from typing import Any
 import pandas as pd
 
 from actlab.engine import describe_devices, find_devices
-from actlab.experiment.folder import Results, csv, parquet
-from actlab.experiment.sources import Config, columns_of, file_of, inputs_of, sources
-from actlab.experiment.sweeps import fill_in, keywords
-from actlab.experiment.values import Custom
+from actlab.experiment.sweeps import fill_in
+from actlab.runs.folder import Results, csv, parquet
+from actlab.runs.sources import Config, columns_of, file_of, inputs_of, sources
+from actlab.runs.values import Custom, keywords
 from actlab.sweeps.comparison import comparing as comparison
 from actlab.sweeps.comparison.comparing import compare_activations
 

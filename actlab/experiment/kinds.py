@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from actlab.dynamics import config as dynamics
 from actlab.experiment import comparisons, sweeps
-from actlab.experiment.folder import Results
-from actlab.experiment.schema import ComparisonConfig, SweepConfig
-from actlab.experiment.sources import Config
-from actlab.experiment.values import Section
+from actlab.runs.folder import Results
+from actlab.runs.schema import ComparisonConfig, SweepConfig
+from actlab.runs.sources import Config
+from actlab.runs.values import Section
 
 
 class Kind(NamedTuple):

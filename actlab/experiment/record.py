@@ -8,19 +8,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from actlab.experiment.changes import brief, flatten
+from actlab.runs.changes import brief, flatten
+from actlab.runs.entries import MODEL, RECORD, has_results_only, read_entries, sha256
 
 if TYPE_CHECKING:
     import pandas as pd
     import xarray
 
-FORMAT = 1
-RECORD = "record.json"
-MODEL = "model.safetensors"
 FUNCTION = "function "
 
-_FIELDS = {"config": dict, "data": dict, "custom": dict, "versions": dict, "finished": bool}
-_WHEN_FINISHED = {"device": str, "text": str, "findings": dict, "files": dict}
 _MEND = "Run the experiment into this folder again with --force, which reuses its fits."
 
 
@@ -172,42 +168,6 @@ def _errors_of_comparison(record: Record) -> dict[str, Any]:
     headline = {"error": rows["error"].min()} if len(set(rows["table"])) == 1 else {}
     each = rows.loc[:, ["activation", "table", "error"]].itertuples(index=False)
     return found | headline | {f"error of {name} on {table}": error for name, table, error in each}
-
-
-def has_results_only(folder: Path) -> bool:
-    """Tell whether a folder is as actlab 0.1.0 left it, with a sweep's files and no record."""
-    has_results = all((folder / name).is_file() for name in (MODEL, "runs.parquet"))
-    return has_results and not (folder / RECORD).exists()
-
-
-def read_entries(folder: Path) -> dict[str, Any] | None:
-    """Return what a folder's record says, or None if it has none."""
-    if not (path := folder / RECORD).is_file():
-        return None
-    try:
-        entries = json.loads(path.read_bytes())
-    except (ValueError, OSError):
-        entries = None
-    match entries:
-        case {"format": int(found)} if found > FORMAT:
-            raise ValueError(
-                f"{folder} has format {found}, but this actlab reads up to {FORMAT}. "
-                "Upgrade actlab."
-            )
-        case {"format": int()}:
-            fields = _FIELDS | (_WHEN_FINISHED if entries.get("finished") else {})
-            if all(isinstance(entries.get(name), kind) for name, kind in fields.items()):
-                return entries
-    raise ValueError(
-        f"{path} is truncated, damaged or not from actlab. If this is a run folder, delete that "
-        "file and run the experiment again with --force, which reuses the fits."
-    )
-
-
-def sha256(path: Path) -> str:
-    """Return the hash that `sha256sum` prints."""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _short_hash(probe: Any) -> str:

@@ -13,13 +13,13 @@ from actlab.data import Fold, Target
 from actlab.data.encoding import index_columns
 from actlab.experiment import sweeps
 from actlab.experiment.checking import check
-from actlab.experiment.folder import claim, parquet_bytes, reproduction
-from actlab.experiment.probes import probes
-from actlab.experiment.schema import SweepGrid, SweepModel, SweepTraining
-from actlab.experiment.sources import Config
-from actlab.experiment.values import CUSTOM
 from actlab.io.columns import as_table
 from actlab.io.writing import write_atomically
+from actlab.runs.folder import claim, parquet_bytes, reproduction
+from actlab.runs.probes import probes
+from actlab.runs.schema import SweepGrid, SweepModel, SweepTraining
+from actlab.runs.sources import Config
+from actlab.runs.values import CUSTOM
 from actlab.snapshots import name_of
 from actlab.sweeps.final_models import Call
 from actlab.sweeps.result import SweepResult

@@ -7,10 +7,10 @@ from types import MappingProxyType
 from typing import Any
 
 from actlab.experiment.checking import Checked, ConfigLike, Overrides, check
-from actlab.experiment.folder import CONFIG, Results, claim, reproduction
 from actlab.experiment.kinds import KINDS
-from actlab.experiment.probes import probes
-from actlab.experiment.values import Custom
+from actlab.runs.folder import CONFIG, Results, claim, reproduction
+from actlab.runs.probes import probes
+from actlab.runs.values import Custom
 
 
 def run(

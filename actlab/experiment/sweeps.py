@@ -10,12 +10,12 @@ from typing import Any
 
 import pandas as pd
 
-from actlab.experiment.folder import Results, csv, parquet
-from actlab.experiment.schema import SweepGrid
-from actlab.experiment.sources import Config, columns_of, file_of, inputs_of
-from actlab.experiment.values import Custom, resolve
 from actlab.families.mlp import Multilayer
 from actlab.io.writing import write_atomically
+from actlab.runs.folder import Results, csv, parquet
+from actlab.runs.schema import SweepGrid
+from actlab.runs.sources import Config, columns_of, file_of, inputs_of
+from actlab.runs.values import Custom, keywords
 from actlab.sweeps.recipe import own_recipe
 from actlab.sweeps.result import SweepResult
 from actlab.sweeps.sweeping import sweep
@@ -58,18 +58,6 @@ def fill_in(grid: dict[str, Any], defaults: Mapping[str, Any]) -> None:
     full = copy.deepcopy(dict(defaults)) | grid
     grid.clear()
     grid.update({key: full[key] for key in SweepGrid.model_fields if key in full})
-
-
-def keywords(config: Config, custom: Custom, *sections: str) -> dict[str, Any]:
-    """Return the values of some sections as Python has them: a list is a grid, a tuple layers."""
-    given = {key: value for name in sections for key, value in config[name].items()}
-    for key in given.keys() & {"hidden", "activation", "steepness", "delay"}:
-        given[key] = [tuple(each) if isinstance(each, list) else each for each in given[key]]
-    if "learning_rate" in given:
-        given["learning_rate"] = [None if r == "none" else r for r in given["learning_rate"]]
-    for key in given.keys() & {"activation", "output_activation", "network", "trainer"}:
-        given[key] = resolve(given[key], custom)
-    return given | {"seed": config["seed"]}
 
 
 def perform(

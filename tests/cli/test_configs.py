@@ -8,11 +8,11 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import actlab
-from actlab.cli import values
 from actlab.experiment import open_run, read_config
 from actlab.experiment.kinds import KINDS
-from actlab.experiment.schema import Source
-from actlab.experiment.toml_text import as_toml
+from actlab.runs import options as values
+from actlab.runs.schema import Source
+from actlab.runs.toml_text import as_toml
 
 from .commands import CONFIG, invoke
 

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import actlab
-from actlab.cli import values
-from actlab.experiment.record import MODEL
+from actlab.runs import options as values
+from actlab.runs.entries import MODEL
 
 from ..engine.spies import count_fits
 from ..sweeps.samples import FRESH, X, Y

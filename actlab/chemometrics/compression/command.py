@@ -7,12 +7,10 @@ from typing import Annotated
 
 import typer
 
-from actlab.cli import values
-from actlab.cli.destinations import check_destinations
-from actlab.cli.output import labelled, write_csv
-from actlab.cli.reading import Reading, read_file, with_reading_options
-from actlab.cli.runs import Cache, enable_cache
-from actlab.cli.values import option
+from actlab.runs import options as values
+from actlab.runs.options import Cache, enable_cache, option
+from actlab.runs.output import check_destinations, labelled, write_csv
+from actlab.runs.reading import Reading, read_file, with_reading_options
 
 _FILES = ("compressed.safetensors", "triples.csv", "reconstructed.csv", "errors.csv", "report.html")
 

@@ -7,12 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from actlab.cli import values
-from actlab.cli.destinations import check_destinations
-from actlab.cli.output import as_csv, labelled, write_csv
-from actlab.cli.reading import Reading, announce, errors_in_flags, read_file, with_reading_options
-from actlab.cli.runs import Cache, enable_cache
-from actlab.cli.values import option
+from actlab.runs import options as values
+from actlab.runs.options import Cache, enable_cache, option
+from actlab.runs.output import as_csv, check_destinations, labelled, write_csv
+from actlab.runs.reading import Reading, announce, errors_in_flags, read_file, with_reading_options
 
 if TYPE_CHECKING:
     import pandas as pd

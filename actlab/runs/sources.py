@@ -7,9 +7,9 @@ from typing import Any
 import pandas as pd
 
 from actlab.data import examples, prepare
-from actlab.experiment.schema import Source
 from actlab.io.tables import read_numbered, select_columns
 from actlab.phrases import listed
+from actlab.runs.schema import Source
 
 Config = dict[str, Any]
 """A checked config, as TOML would give it, with paths that start at the current folder."""

@@ -10,9 +10,9 @@ from actlab import activations
 from actlab.activations.storage import describe
 from actlab.engine.compilation import precision
 from actlab.engine.keys import digest
-from actlab.experiment.sources import Config
-from actlab.experiment.values import CUSTOM, Custom, listed, resolve
 from actlab.networks.flax_adapter import flax_network
+from actlab.runs.sources import Config
+from actlab.runs.values import CUSTOM, Custom, listed, resolve
 
 _ROWS = np.ones((2, 3), np.float32)
 

@@ -262,3 +262,15 @@ def _custom(info: ValidationInfo) -> Custom:
 def by_layer(check: Callable[[Any], Any], value: Any) -> Any:
     """Check one value, or a list with one for each layer or input."""
     return tuple(map(check, value)) if isinstance(value, list) and value else check(value)
+
+
+def keywords(config: Mapping[str, Any], custom: Custom, *sections: str) -> dict[str, Any]:
+    """Return the values of some sections as Python has them: a list is a grid, a tuple layers."""
+    given = {key: value for name in sections for key, value in config[name].items()}
+    for key in given.keys() & {"hidden", "activation", "steepness", "delay"}:
+        given[key] = [tuple(each) if isinstance(each, list) else each for each in given[key]]
+    if "learning_rate" in given:
+        given["learning_rate"] = [None if r == "none" else r for r in given["learning_rate"]]
+    for key in given.keys() & {"activation", "output_activation", "network", "trainer"}:
+        given[key] = resolve(given[key], custom)
+    return given | {"seed": config["seed"]}

@@ -10,10 +10,10 @@ from actlab.checks import seed_list
 from actlab.data.examples import EXAMPLES
 from actlab.data.splits import NAMED_FOLDS
 from actlab.engine import find_devices
-from actlab.experiment import values
-from actlab.experiment.values import Section, axis, choice
 from actlab.networks import Learn
 from actlab.networks.initialisation import INITIALISERS
+from actlab.runs import values
+from actlab.runs.values import Section, axis, choice
 
 
 def relative(path: str | Path, start: str | Path) -> str:

@@ -20,13 +20,13 @@ import filelock
 import pandas as pd
 
 from actlab.engine.provenance import differences, versions
-from actlab.experiment.changes import conflicts
-from actlab.experiment.record import FORMAT, RECORD, has_results_only, read_entries, sha256
-from actlab.experiment.schema import relative
-from actlab.experiment.sources import Config, file_of, sources
-from actlab.experiment.toml_text import as_toml
-from actlab.experiment.values import CUSTOM
 from actlab.io.writing import csv_bytes, write_atomically
+from actlab.runs.changes import conflicts
+from actlab.runs.entries import FORMAT, RECORD, has_results_only, read_entries, sha256
+from actlab.runs.schema import relative
+from actlab.runs.sources import Config, file_of, sources
+from actlab.runs.toml_text import as_toml
+from actlab.runs.values import CUSTOM
 
 CONFIG = "experiment.toml"
 STORE = "fits.db"

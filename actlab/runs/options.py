@@ -3,7 +3,7 @@
 import re
 import tomllib
 from datetime import date, time
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 
@@ -69,3 +69,23 @@ def _sizes(word: str) -> list[Any]:
         f"--hidden: cannot read {word!r}. Write sizes as 2,4,8, a range as 5:25 or 4:24:4, "
         "and two layers as 8x4."
     )
+
+
+Force = Annotated[
+    bool, typer.Option("--force", help="Replace other results in DIR, or write among other files.")
+]
+
+
+Cache = Annotated[
+    bool, typer.Option(envvar="ACTLAB_CACHE", help="Keep compiled programs for next time.")
+]
+
+
+def enable_cache() -> None:
+    """Keep compiled programs, if there is somewhere to keep them."""
+    from actlab.engine import enable_compilation_cache
+
+    try:
+        enable_compilation_cache()
+    except OSError as error:  # a read-only home folder should cost time, not the sweep
+        typer.echo(f"Compiled programs will not be kept: {error}.", err=True)

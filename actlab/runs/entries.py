@@ -1,0 +1,56 @@
+"""What a run folder's record.json says."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+FORMAT = 1
+
+
+RECORD = "record.json"
+
+
+MODEL = "model.safetensors"
+
+
+_FIELDS = {"config": dict, "data": dict, "custom": dict, "versions": dict, "finished": bool}
+
+
+_WHEN_FINISHED = {"device": str, "text": str, "findings": dict, "files": dict}
+
+
+def has_results_only(folder: Path) -> bool:
+    """Tell whether a folder is as actlab 0.1.0 left it, with a sweep's files and no record."""
+    has_results = all((folder / name).is_file() for name in (MODEL, "runs.parquet"))
+    return has_results and not (folder / RECORD).exists()
+
+
+def read_entries(folder: Path) -> dict[str, Any] | None:
+    """Return what a folder's record says, or None if it has none."""
+    if not (path := folder / RECORD).is_file():
+        return None
+    try:
+        entries = json.loads(path.read_bytes())
+    except (ValueError, OSError):
+        entries = None
+    match entries:
+        case {"format": int(found)} if found > FORMAT:
+            raise ValueError(
+                f"{folder} has format {found}, but this actlab reads up to {FORMAT}. "
+                "Upgrade actlab."
+            )
+        case {"format": int()}:
+            fields = _FIELDS | (_WHEN_FINISHED if entries.get("finished") else {})
+            if all(isinstance(entries.get(name), kind) for name, kind in fields.items()):
+                return entries
+    raise ValueError(
+        f"{path} is truncated, damaged or not from actlab. If this is a run folder, delete that "
+        "file and run the experiment again with --force, which reuses the fits."
+    )
+
+
+def sha256(path: Path) -> str:
+    """Return the hash that `sha256sum` prints."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
