@@ -63,7 +63,7 @@ def error_plots(result: SweepResult) -> list[Callable[..., Axes]]:
 def plot_ranking(result: SweepResult, networks: int = 10, *, ax: Axes | None = None) -> Axes:
     """Draw the errors of the best networks and the baselines, ± one standard error.
 
-    Squares are linear models. Filled circles tie with the best network, and open ones do not.
+    Squares are baselines. Filled circles tie with the best network, and open ones do not.
     """
     criterion = result.verdict.criterion
     rows = result.leaders(networks).dropna(subset=criterion)
@@ -92,7 +92,7 @@ def plot_ranking(result: SweepResult, networks: int = 10, *, ax: Axes | None = N
 def plot_hidden(result: SweepResult, *, ax: Axes | None = None) -> Axes:
     """Draw the error against the hidden units: a line per activation, at its best other settings.
 
-    Whiskers are one standard error across the folds. The dashed line is the best linear model.
+    Whiskers are one standard error across the folds. The dashed line is the best baseline.
     """
     networks, criterion = _networks(result, "hidden"), result.verdict.criterion
     ax = axes_or_new(ax)
@@ -118,7 +118,7 @@ def plot_hidden(result: SweepResult, *, ax: Axes | None = None) -> Axes:
             label=shortened(name),
         )
     linear = result.summary.loc[result.summary["model"] != "network"].iloc[0]
-    level = ax.axhline(linear[criterion], color="0.35", ls="--", lw=1, label=linear["model"])
+    level = ax.axhline(linear[criterion], color="0.35", ls="--", lw=1, label=shortened(linear["model"]))
     low, high = ax.get_ylim()
     if high > 10 * max(low, networks[criterion].to_numpy().min()):
         ax.set_yscale("log")

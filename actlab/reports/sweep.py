@@ -20,9 +20,9 @@ from actlab.sweeps.sweeping import sweep
 
 _CAPTIONS = {
     sweeps.plot_ranking: "The table's errors, ± one standard error. Filled circles tie with the "
-    "best network, and squares are linear models.",
+    "best network, and squares are baselines.",
     sweeps.plot_hidden: "Error against size, at the best of the other settings, ± one standard "
-    "error. The dashed line is the best linear model.",
+    "error. The dashed line is the best baseline.",
     sweeps.plot_hidden_steepness: "Error by size and steepness, for the best activation.",
 }
 _UNWEIGHTED = "Every row counts alike here, whereas the verdict and the ranking use the weights."
@@ -39,7 +39,7 @@ def sweep_report(result: SweepResult, test: Any, reproduce: str | None) -> Page:
     model, verdict = result.model, result.verdict
     tested = None if test is None else accuracy.check(model, test, "test")
     out_of_fold = accuracy.Check(result.predictions.loc[result.judged], result.figures)
-    steps = " ".join([verdict.network, verdict.linear, *result.leaders()["preprocessing"]])
+    steps = " ".join([verdict.network, verdict.linear, *result.leaders()["preprocessing"].dropna()])
     if reproduce is None and result.arguments:
         reproduce = _python(result)
     return Page(

@@ -156,7 +156,7 @@ def studies_by_target(study: Study, plan: Plan) -> list[Study]:
 def nested_search(
     study: Study, plan: Plan, folds: Sequence[Fold], advance: Advance
 ) -> SearchResult:
-    """SearchResult, and take the verdict from repeating the whole search inside each fold."""
+    """Search, and take the verdict from repeating the whole search inside each fold."""
     parts = [replace(study, data=study.data.subset(fold.train)) for fold in folds]
     inner = [_inner_folds(part.data, plan) for part in parts]
     found = search(study, plan, folds, advance)
