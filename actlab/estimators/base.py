@@ -65,7 +65,11 @@ class Estimator(BaseEstimator):
         least = {"ensure_min_samples": MIN_ROWS, "ensure_min_features": self._fewest_columns}
         x = validate_data(self, X, ensure_all_finite="allow-nan", **least)
         names = getattr(self, "feature_names_in_", None)
-        return pd.DataFrame(x, columns=names) if names is not None else x
+        if names is None:
+            return x
+        table = pd.DataFrame(x, columns=names)
+        table.attrs = getattr(X, "attrs", {})  # where `read_table` left units and codes for missing
+        return table
 
     def _arguments(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[Any, Any, dict]:
         """Check the arguments of `fit`, and return `X`, `y` and the actlab function's keywords."""

@@ -69,6 +69,13 @@ class SelectionRule:
         """Return the rule for a committee of only so many members."""
         return replace(self, most=min(self.most, members), as_team=self.as_team and members > 1)
 
+    def choose(self, candidates: Sequence[Candidate], held_out: HeldOut) -> tuple[int, ...]:
+        """Return the positions of the candidates that the rule takes, judged on all the rows."""
+        if not self.as_team:
+            return self.pick(held_out.error(np.array([each.losses.mean() for each in candidates])))
+        one_block = np.zeros(len(held_out.y), int)
+        return self.pick_team(pair_totals(candidates, held_out, one_block)[..., 0], held_out)
+
     def pick(self, errors: np.ndarray) -> tuple[int, ...]:
         """Return the chosen candidates' positions, best first."""
         order = np.argsort(errors, kind="stable")

@@ -73,6 +73,8 @@ class Trial(Generic[AnyLearner]):
     @classmethod
     def joined(cls, parts: Sequence["Trial"], held_out: HeldOut) -> "Trial":
         """Combine a learner's trials on each target alone, which made the same fits."""
+        if len(parts) == 1:
+            return parts[0]
         whole = cls(parts[0].learner, held_out, raced_out=parts[0].raced_out)
         whole._counts = np.min([part._counts for part in parts], axis=0)
         shares = [whole._counts / np.maximum(part._counts, 1) for part in parts]

@@ -31,7 +31,7 @@ class FlaxFamily(Family):
     def settle(self, method: Method, given: Values) -> tuple[Family, Method, Values]:
         """Mark a value `UNUSED` if the source does not take it, or has a default left to stand."""
         source, has_default = self.source, values_taken(self.source)
-        for name in given.keys() - has_default.keys():
+        if name := min(given.keys() - has_default.keys(), default=None):
             what = "is a finished module" if is_module(source) else f"takes no {name}"
             raise ValueError(
                 f"{name} was given, but the network {name_of(source)} {what}. Leave {name} "

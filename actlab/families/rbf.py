@@ -132,7 +132,7 @@ class Radial(Shallow):
             name: getattr(method, name) != getattr(type(method), name) for name in _TRAINING_OPTIONS
         }
         given |= {"learning_rate": cell.learning_rate is not None, "checkpoints": keep_path}
-        for name in filter(given.get, given):
+        if name := next(filter(given.get, given), None):
             raise ValueError(
                 f"network={self.name!r} finds its weights by one linear solve, so it takes no "
                 f"{name}. Leave that out, or use network='{self.name}:refine'."
@@ -188,7 +188,7 @@ class Solve:
         """
         network = self.network
         terms = [self.network.in_use(settings).astype(params.centres.dtype)[:, None]]
-        terms += [params.centres.T] * network.linear_path
+        terms += [params.centres.T] if network.linear_path else []
         basis, sigma, _ = jnp.linalg.svd(jnp.concatenate(terms, axis=1), full_matrices=False)
         basis = jnp.where(sigma[None] > 100 * jnp.finfo(sigma.dtype).eps * sigma[0], basis, 0)
         return jnp.pad(basis, ((0, network.features - network.units), (0, 0)))

@@ -118,7 +118,9 @@ def plot_hidden(result: SweepResult, *, ax: Axes | None = None) -> Axes:
             label=shortened(name),
         )
     linear = result.summary.loc[result.summary["model"] != "network"].iloc[0]
-    level = ax.axhline(linear[criterion], color="0.35", ls="--", lw=1, label=shortened(linear["model"]))
+    level = ax.axhline(
+        linear[criterion], color="0.35", ls="--", lw=1, label=shortened(linear["model"])
+    )
     low, high = ax.get_ylim()
     if high > 10 * max(low, networks[criterion].to_numpy().min()):
         ax.set_yscale("log")

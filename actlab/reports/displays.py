@@ -38,13 +38,6 @@ def lead(result: "SweepResult", tested: Figures | None = None) -> tuple[str, Blo
     return (first, verdict) if first else (verdict, None)
 
 
-def verdict_display(verdict: Verdict) -> Page:
-    """The sentence, and the two models that it compares."""
-    sides = {"network": verdict.network, "linear model": verdict.linear}
-    rest = {"handed over": verdict.handed_over, "corrected for selection by": verdict.correction}
-    return Page("", str(verdict), page.facts(sides | rest))
-
-
 def model_display(model: Model) -> Page:
     """What the model predicts, from what, and how it was fitted."""
     notices = page.bullets(model.info.get("notices", ()))

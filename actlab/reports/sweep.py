@@ -25,7 +25,6 @@ _CAPTIONS = {
     "error. The dashed line is the best baseline.",
     sweeps.plot_hidden_steepness: "Error by size and steepness, for the best activation.",
 }
-_UNWEIGHTED = "Every row counts alike here, whereas the verdict and the ranking use the weights."
 _MEANINGS = {
     "rmse": "RMSE is the root mean square error, in the target's units.",
     "relative_rmse": "Relative RMSE is the root mean square error in units of each target's "
@@ -53,7 +52,6 @@ def sweep_report(result: SweepResult, test: Any, reproduce: str | None) -> Page:
             "Cross-validation",
             "Each row is predicted by models that were fitted without it.",
             result.splits,
-            page.note(_UNWEIGHTED) if "sample_weight" in result.arguments else None,
             *accuracy.accuracy_blocks(model, out_of_fold, "RMSECV"),
         ),
         accuracy.unseen_section(model, tested),
@@ -87,6 +85,9 @@ def _headlines(result: SweepResult, tested: accuracy.Check | None) -> Block:
 
 def _ranking(result: SweepResult) -> Block:
     others = len(result.summary) - len(result.leaders())
+    not_shown = (
+        f" {counted(others, 'configuration')} with larger errors not shown." if others else ""
+    )
     by_size = [each for each in sweeps.error_plots(result) if each is not sweeps.plot_ranking]
     # Two plots fill the row, and the table holds what the ranking's plot would show.
     plots = by_size if len(by_size) == 2 else [sweeps.plot_ranking, *by_size]
@@ -99,9 +100,7 @@ def _ranking(result: SweepResult) -> Block:
         page.note(
             "Each row is the error of single models on held-out rows, and SE is its standard error "
             "across the folds. A committee of networks usually does better than one. A tie is "
-            "not clearly worse than the best network."
-            + f" {counted(others, 'configuration')} with larger errors not shown."
-            * bool(others)
+            "not clearly worse than the best network." + not_shown
         ),
         page.row(*figures) if len(figures) == 2 else figures[0],
     )

@@ -65,10 +65,8 @@ def side_by_side(branches: Sequence[Chain]) -> Chain:
 def _branch(prepared: PreparedFolds, members: Sequence[Member]) -> Chain:
     """Stack the members of one configuration."""
     cell = members[0].cell
-    network, (partition,) = (
-        prepared.setups[cell].training.program.network,
-        prepared.partitions(cell),
-    )
+    network = prepared.setups[cell].training.program.network
+    (partition,) = prepared.partitions(cell)
     chains = [network.to_stages(each.outcome.params, each.settings) for each in members]
     first, *rest = jax.tree.map(lambda *arrays: np.stack(arrays), *chains)
     after = partition.after

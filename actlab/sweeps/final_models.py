@@ -114,10 +114,6 @@ class Side(NamedTuple):
         choices: list[Any] = [part.choice for part in parts]
         return cls.of(held_out, np.hstack([p.scores for p in parts]), corrected, ByTarget(choices))
 
-    @property
-    def description(self) -> str:
-        return str(self.choice)
-
 
 class Call(NamedTuple):
     """What repeats a sweep: its keywords, and copies of those that hold a value for each row."""

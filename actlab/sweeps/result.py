@@ -195,7 +195,7 @@ def collect(study: Study, plan: Plan, folds: Sequence[Fold], found: SearchResult
         tied, lambda trial: trial.error, lambda trial: study.weights(trial.learner), math.inf
     )
     runs = tables.run_table(found, plan.seeds)
-    held_out, scores = found.held_out, tables.handed_over_scores(found)
+    held_out, scores = found.held_out, found.scores
     own_error = float(held_out.error(held_out.losses(scores).mean()))
     y, scores = held_out.y[held_out.sound], scores[held_out.sound]
     summary = tables.summary_table(study, found, tied, smallest)

@@ -11,7 +11,7 @@ from actlab.data import Dataset, Fold, make_folds
 from actlab.evaluation import racing
 from actlab.evaluation.metrics import LEAST_PROBABILITY
 from actlab.evaluation.scoring import HeldOut
-from actlab.evaluation.selection import SelectionRule, blend, correct, pair_totals
+from actlab.evaluation.selection import SelectionRule, blend, correct
 from actlab.evaluation.trials import Trial
 from actlab.evaluation.verdict import Verdict, contest, judge
 from actlab.families.baselines import LinearModel, linear_trials
@@ -63,8 +63,6 @@ class SearchResult:
         best: The trial whose single networks have the lowest error.
         baselines: The best of each linear method, best first.
         estimators: The user's own baselines.
-        network_scores: The committee's calibrated out-of-fold scores.
-        linear_scores: The same for the linear model.
     """
 
     held_out: HeldOut
@@ -72,10 +70,14 @@ class SearchResult:
     best: Trial
     baselines: list[Trial[LinearModel]]
     estimators: list[Trial[EstimatorBaseline]]
-    network_scores: np.ndarray
-    linear_scores: np.ndarray
     verdict: Verdict
     final_models: FinalModels
+
+    @property
+    def scores(self) -> np.ndarray:
+        """The calibrated out-of-fold scores of the model that the sweep hands over."""
+        is_network = self.verdict.handed_over == "network"
+        return (self.final_models.of_network if is_network else self.final_models.of_linear).scores
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,18 +102,12 @@ def search(study: Study, plan: Plan, folds: Sequence[Fold], advance: Advance) ->
     estimators = [each.trial(held_out, folds) for each in plan.estimators]
     parts = [_Part.of(each, plan, folds) for each in studies_by_target(study, plan)]
     _cross_validate(parts, plan, advance)
-    choices = [_choose(part, plan) for part in parts]
-    networks, linears = ([*sides] for sides in zip(*choices, strict=True))
-    if len(parts) == 1:
-        trials, linear = parts[0].trials, parts[0].linear
-    else:
-        trials = [
-            Trial.joined(each, held_out) for each in zip(*(p.trials for p in parts), strict=True)
-        ]
-        linear = [
-            Trial.joined(each, held_out) for each in zip(*(p.linear for p in parts), strict=True)
-        ]
+    networks = [_choose_committee(part, plan) for part in parts]
+    linears = [_choose_linear(part, plan) for part in parts]
+    if len(parts) > 1:
         networks = _where_networks_lead(parts, networks, linears)
+    trials = [Trial.joined(each, held_out) for each in zip(*(p.trials for p in parts), strict=True)]
+    linear = [Trial.joined(each, held_out) for each in zip(*(p.linear for p in parts), strict=True)]
 
     network_side, linear_side = Side.joined(networks, held_out), Side.joined(linears, held_out)
     by_method = {
@@ -123,14 +119,12 @@ def search(study: Study, plan: Plan, folds: Sequence[Fold], advance: Advance) ->
         best=min(_running(trials), key=lambda trial: trial.error),
         baselines=sorted(by_method.values(), key=lambda each: each.error),
         estimators=estimators,
-        network_scores=network_side.scores,
-        linear_scores=linear_side.scores,
         verdict=judge(
             held_out,
             network_side.corrected.losses,
             linear_side.corrected.losses,
-            network=network_side.description,
-            linear=linear_side.description,
+            network=str(network_side.choice),
+            linear=str(linear_side.choice),
             prefer_linear=plan.is_default,
             correction="bootstrap",
         ),
@@ -144,11 +138,8 @@ def studies_by_target(study: Study, plan: Plan) -> list[Study]:
     Shared units and penalties suit none of them if one is precise and another mostly noise.
     """
     data = study.data
-    if (
-        not plan.is_default
-        or data.target.classes is not None
-        or not 1 < data.y.shape[1] <= _MOST_SEPARATE
-    ):
+    are_few = 1 < len(data.target.names) <= _MOST_SEPARATE
+    if not (plan.is_default and are_few):
         return [study]
     return [replace(study, data=data.with_one_target(at)) for at in range(data.y.shape[1])]
 
@@ -177,28 +168,26 @@ def nested_search(
     return replace(found, verdict=verdict)
 
 
-def _choose(part: _Part, plan: Plan) -> tuple[Side, Side]:
-    """Pick the committee and the linear model, and correct their errors for the picking."""
-    study, held_out, linear = part.prepared.study, part.held_out, part.linear
-    running = _running(part.trials)
-    chosen = [running[at] for at in _pick(running, plan.rule, held_out)]
+def _choose_committee(part: _Part, plan: Plan) -> Side:
+    """Pick the committee, and correct its error for the picking."""
+    held_out, running = part.held_out, _running(part.trials)
+    chosen = [running[at] for at in plan.rule.choose(running, held_out)]
     cells, seeds = [trial.learner for trial in chosen], _committee_seeds(plan, len(chosen))
-    linear_rule = _linear_rule(plan.rule, linear, study.data)
-    chosen_linear = [linear[at] for at in linear_rule.pick(np.array([b.error for b in linear]))]
-    return (
-        Side.of(
-            held_out,
-            blend(chosen),
-            correct(_eligible(part.trials), plan.rule, held_out),
-            Committee(study.data, cells, seeds),
-        ),
-        Side.of(
-            held_out,
-            blend(chosen_linear),
-            correct(linear, linear_rule, held_out),
-            LinearBlend(study.data, [trial.learner for trial in chosen_linear]),
-        ),
-    )
+    corrected = correct(_eligible(part.trials), plan.rule, held_out)
+    return Side.of(held_out, blend(chosen), corrected, Committee(held_out.data, cells, seeds))
+
+
+def _choose_linear(part: _Part, plan: Plan) -> Side:
+    """Pick the linear model. Where the preprocessing is open, an average beats betting on one."""
+    held_out, linear, rule = part.held_out, part.linear, plan.rule
+    if rule.most > 1:
+        # The fewer the rows, the less their errors tell the preprocessings apart.
+        reach = max(rule.reach, 2 / np.sqrt(held_out.data.independent_rows))
+        kinds = [str(each.learner.preprocessing) for each in linear]
+        rule = SelectionRule(len(linear), reach, kinds)
+    chosen = [linear[at] for at in rule.choose(linear, held_out)]
+    choice = LinearBlend(held_out.data, [trial.learner for trial in chosen])
+    return Side.of(held_out, blend(chosen), correct(linear, rule, held_out), choice)
 
 
 def _where_networks_lead(
@@ -215,28 +204,6 @@ def _where_networks_lead(
     return [
         network if lead else linear for lead, (network, linear) in zip(leads, pairs, strict=True)
     ]
-
-
-def _pick(trials: list[Trial], rule: SelectionRule, held_out: HeldOut) -> tuple[int, ...]:
-    if not rule.as_team:
-        return rule.pick(np.array([each.error for each in trials]))
-    one_block = np.zeros(len(held_out.y), int)
-    return rule.pick_team(pair_totals(trials, held_out, one_block)[..., 0], held_out)
-
-
-def _linear_rule(
-    rule: SelectionRule, linear: list[Trial[LinearModel]], data: Dataset
-) -> SelectionRule:
-    """Where a table's shape leaves the preprocessing open, an average beats betting on one.
-
-    The fewer the rows, the less their errors tell the preprocessings apart.
-    """
-    if rule.most == 1:
-        return rule
-    reach = max(rule.reach, 2 / np.sqrt(data.independent_rows))
-    return SelectionRule(
-        len(linear), reach, kinds=[str(each.learner.preprocessing) for each in linear]
-    )
 
 
 def _inner_folds(data: Dataset, plan: Plan) -> list[Fold]:

@@ -40,24 +40,16 @@ def summary_table(
 ) -> pd.DataFrame:
     """Return one row per configuration and baseline, best first; the raced out and failed last."""
     held_out, is_tied = found.held_out, set(tied)
-    networks = [
-        (
-            trial,
-            {
-                "model": "network",
-                **trial.learner.as_cells(),
-                "weights": study.weights(trial.learner),
-            },
-        )
-        for trial in found.trials
-    ]
-    others = [(trial, trial.learner.as_cells()) for trial in (*found.baselines, *found.estimators)]
+    networks = {trial: {"model": "network", **trial.learner.as_cells()} for trial in found.trials}
+    for trial, cells in networks.items():
+        cells["weights"] = study.weights(trial.learner)
+    others = {trial: trial.learner.as_cells() for trial in (*found.baselines, *found.estimators)}
     rows = [
         cells
         | _pooled_figures(trial)
         | {"fits": len(trial.fits), "diverged": trial.failures, "raced_out": trial.raced_out}
         | {"ties_with_best": trial in is_tied, "smallest_tie": trial is smallest}
-        for trial, cells in networks + others
+        for trial, cells in (networks | others).items()
     ]
     table = pd.DataFrame(rows)
     table["hidden"] = pd.Series([row.get("hidden") for row in rows], dtype=object)
@@ -90,10 +82,10 @@ def prediction_table(found: SearchResult) -> pd.DataFrame:
     others = {
         t.learner.as_cells()["model"]: t.scores for t in (*found.baselines, *found.estimators)
     }
-    handed_over = handed_over_scores(found)
     sizes = [span.stop - span.start for span in held_out.spans]
     columns: dict[str, Any] = {"fold": np.repeat(np.arange(len(sizes)), sizes)}
-    sources = {"measured": held_out.y, "prediction": handed_over, "network": found.network_scores}
+    sources = {"measured": held_out.y, "prediction": found.scores}
+    sources["network"] = found.final_models.of_network.scores
     for source, scores in (sources | others).items():
         if target.classes is not None:
             columns[source] = target.classes[scores.argmax(axis=1)]
@@ -102,15 +94,10 @@ def prediction_table(found: SearchResult) -> pd.DataFrame:
         else:
             columns |= {f"{source}_{name}": scores[:, at] for at, name in enumerate(target.names)}
     if target.classes is not None:
-        probabilities = zip(target.classes, softmax(handed_over).T, strict=True)
+        probabilities = zip(target.classes, softmax(found.scores).T, strict=True)
         columns |= {f"probability_{label}": values for label, values in probabilities}
     identifier, labels = held_out.data.identifier, held_out.data.index[held_out.positions]
     if identifier is not None and identifier.name not in columns:
         columns = {str(identifier.name): identifier.array[held_out.positions]} | columns
     table = pd.DataFrame(columns, index=labels)
     return table.iloc[np.argsort(held_out.positions, kind="stable")]
-
-
-def handed_over_scores(found: SearchResult) -> np.ndarray:
-    """Return the calibrated out-of-fold scores of the model that the sweep hands over."""
-    return found.network_scores if found.verdict.handed_over == "network" else found.linear_scores

@@ -150,7 +150,9 @@ def test_baselines_are_scored_on_the_same_folds_but_never_handed_over(tmp_path):
 def test_a_baseline_for_classes_is_scored_by_its_probabilities():
     classes, rival = named_classes(X), LogisticRegression()
     errors = actlab.sweep(X, classes, **SMALL, baselines=[rival]).summary.set_index("model")
-    expected = log_loss(classes, cross_val_predict(rival, X, classes, cv=FOLDS, method="predict_proba"))
+    expected = log_loss(
+        classes, cross_val_predict(rival, X, classes, cv=FOLDS, method="predict_proba")
+    )
     assert_allclose(errors.loc["LogisticRegression", "log_loss"], expected)
 
 

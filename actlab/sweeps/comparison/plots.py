@@ -43,7 +43,8 @@ def plot_comparison(comparison: "Comparison", *, ax: Axes | None = None) -> Axes
 
     diverged = comparison.overall["ratio"].isna()
     labels = [
-        shortened(name) + " (diverged)" * bad for name, bad in zip(names, diverged, strict=True)
+        shortened(name) + (" (diverged)" if bad else "")
+        for name, bad in zip(names, diverged, strict=True)
     ]
     ax.set_yticks(range(len(names)), labels)
     ax.set_ylim(len(names) - 0.5, -0.5)

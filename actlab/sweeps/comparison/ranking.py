@@ -153,12 +153,10 @@ def rank_entries(tables: Mapping[str, Sequence[Entry]]) -> Comparison:
     rows = []
     for name, entries in tables.items():
         by_activation = {entry.activation: entry for entry in entries}
-        for standing in _standings(gaps[name]):
-            rows.append(
-                {"table": name, **standing, **_facts(by_activation[standing["activation"]])}
-            )
+        for place in _ranked(gaps[name]):
+            rows.append({"table": name, **place, **_facts(by_activation[place["activation"]])})
     by_table = pd.DataFrame(rows)
-    overall = pd.DataFrame(_standings(pooled))
+    overall = pd.DataFrame(_ranked(pooled))
     overall = overall.join(
         by_table.groupby("activation").agg(mean_rank=("rank", "mean")), "activation"
     )
@@ -183,7 +181,7 @@ def _pool(gaps: Sequence[Gap]) -> Gap:
     return Gap(float(sizes.mean()), *(np.linalg.norm(margins, axis=1) / len(gaps)).tolist())
 
 
-def _standings(gaps: Gaps) -> list[dict[str, Any]]:
+def _ranked(gaps: Gaps) -> list[dict[str, Any]]:
     """Return a row for each activation, the lowest error first."""
     names = list(dict.fromkeys(name for name, _ in gaps))
     sound = [name for name in names if not np.isnan(gaps[name, name].size)]
@@ -216,14 +214,9 @@ def _facts(entry: Entry) -> dict[str, Any]:
 def _section(title: str, shown: Any, rows: pd.DataFrame) -> str:
     """Return some columns as text, followed by the ratio and its interval in words."""
     notes = [
-        "diverged"
-        if np.isnan(ratio)
-        else "best"
-        if at == 0
-        else f"×{ratio:.2f} ({low:.2f} to {high:.2f}){', tie' * tie}"
-        for at, (ratio, low, high, tie) in enumerate(
-            rows[["ratio", "low", "high", "ties_with_best"]].itertuples(index=False)
-        )
+        f"×{ratio:.2f} ({low:.2f} to {high:.2f}){', tie' if tie else ''}"
+        for ratio, low, high, tie in rows[["ratio", "low", "high", "ties_with_best"]].to_numpy()
     ]
+    notes = np.where(rows["ratio"].isna(), "diverged", ["best", *notes[1:]])
     table = shown.assign(**{"against the best (95 %)": notes})
     return f"{title}\n{table.to_string(index=False, na_rep='', float_format=written)}"

@@ -35,7 +35,7 @@ def comparison_report(comparison: Comparison, reproduce: str | None) -> Page:
         f"{counted(activations, 'activation')} compared on {counted(tables, 'table')}",
         comparison.conclusion,
         page.picture(plot_comparison(comparison), caption) if comparison.winners else None,
-        page.section("Standings", *standings_tables(comparison)),
+        page.section("Ranking", *ranking_tables(comparison)),
         page.section("One against another", _head_to_head(comparison)),
         page.section(
             "What was done to the data",
@@ -59,11 +59,11 @@ def _head_to_head(comparison: Comparison) -> Block:
 
 
 def comparison_display(comparison: "Comparison") -> Page:
-    """The winners and the standings."""
-    return Page("", comparison.conclusion, *standings_tables(comparison))
+    """The winners and the ranking."""
+    return Page("", comparison.conclusion, *ranking_tables(comparison))
 
 
-def standings_tables(comparison: "Comparison") -> list[Block]:
+def ranking_tables(comparison: "Comparison") -> list[Block]:
     """A table for each data set, after one for them all if there are several."""
     tables = []
     for name, rows in comparison.by_table.groupby("table", sort=False):
@@ -71,14 +71,14 @@ def standings_tables(comparison: "Comparison") -> list[Block]:
         facts = facts.rename(columns={"error": CRITERIA[rows["criterion"].iloc[0]]})
         if any(rows["diverged"]):
             facts = facts.assign(**{"diverged fits": rows["diverged"]})
-        tables.append(_standings(str(name), rows, facts))
+        tables.append(_ranking_table(str(name), rows, facts))
     if len(tables) > 1:
         ranks = comparison.overall.filter(["mean_rank"]).rename(columns={"mean_rank": "mean rank"})
-        tables.insert(0, _standings("Overall", comparison.overall, ranks))
+        tables.insert(0, _ranking_table("Overall", comparison.overall, ranks))
     return tables
 
 
-def _standings(caption: str, rows: pd.DataFrame, facts: pd.DataFrame) -> Block:
+def _ranking_table(caption: str, rows: pd.DataFrame, facts: pd.DataFrame) -> Block:
     intervals = [
         "diverged" if np.isnan(low) else f"{low:.2f} to {high:.2f}" if at else "best"
         for at, (low, high) in enumerate(zip(rows["low"], rows["high"], strict=True))
