@@ -1,7 +1,8 @@
-"""A table of runs as labelled arrays."""
+"""Rows of settings and results as a table with one type in each column, and as labelled arrays."""
 
 import math
 import re
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -12,6 +13,33 @@ if TYPE_CHECKING:
 _MOST_CELLS = 20_000_000
 _ALWAYS = ("hidden", "activation", "steepness", "seed", "fold")
 _RESULTS = re.compile(r"status|steps|effective_parameters|accuracy|log_loss|.*rmse.*")
+
+
+def typed_table(rows: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
+    """Return a table in which each column has one type, as Parquet and sorting require.
+
+    Columns come in the order in which they first appear. A value that a row lacks, or that is None
+    or NaN, is missing, and leaves whole numbers whole and flags flags. A column that mixes numbers
+    with text, such as 8 with "8x4", becomes text.
+
+    Example:
+        >>> table = typed_table([{"hidden": 8, "steps": 30}, {"hidden": "8x4"}])
+        >>> table["hidden"].tolist(), table["steps"].tolist()
+        (['8', '8x4'], [30, <NA>])
+    """
+    table = pd.DataFrame(list(rows), dtype=object)
+    return pd.DataFrame({name: _one_type(column) for name, column in table.items()})
+
+
+def _one_type(column: pd.Series) -> pd.Series:
+    match pd.api.types.infer_dtype(column.dropna()):
+        case "integer":
+            return column.astype("Int64" if column.hasnans else "int64")
+        case "boolean":
+            return column.astype("boolean" if column.hasnans else "bool")
+        case "floating" | "mixed-integer-float" | "empty":
+            return column.astype(float)
+    return column.map(str, na_action="ignore")
 
 
 def to_xarray(runs: pd.DataFrame) -> "xarray.Dataset":
@@ -32,7 +60,8 @@ def to_xarray(runs: pd.DataFrame) -> "xarray.Dataset":
     if (cells := math.prod(values.nunique() for values in axes.values())) > _MOST_CELLS:
         raise ValueError(
             f"These {len(runs):,} runs would be spread over {cells:,} cells, as they are far from "
-            "a full grid. Select some rows, and pass them to actlab.studies.arrays.to_xarray."
+            "a full grid. Select some rows, and pass them to "
+            "actlab.evaluation.run_tables.to_xarray."
         )
     table = runs.loc[:, results].set_axis(pd.MultiIndex.from_frame(pd.DataFrame(axes)))
     arrays = xarray.Dataset.from_dataframe(table.astype({"status": object}))
