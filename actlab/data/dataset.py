@@ -10,6 +10,7 @@ from actlab.data.dependence import Dependence
 from actlab.data.groups import renumber
 from actlab.data.rows import RowNames
 from actlab.data.schema import Schema, Target
+from actlab.notices import Notice
 
 MIN_ROWS = 5
 
@@ -32,7 +33,7 @@ class Dataset:
     dependence: Dependence
     given_groups: np.ndarray | None  # the user's own group labels
     sound: np.ndarray  # False for a row that is predicted, but spoilt for fitting and judging
-    notices: tuple[str, ...]
+    notices: tuple[Notice, ...]
     weights: np.ndarray | None = None  # of the rows, in multiples of `weight_unit`
     weight_unit: float = 1.0
 

@@ -23,6 +23,7 @@ from actlab.data.scaling import autoscale, column_means
 from actlab.data.schema import Schema
 from actlab.io import cells
 from actlab.io.columns import plain_name
+from actlab.notices import Notice
 from actlab.phrases import counted
 from actlab.stages import Impute, run
 
@@ -89,7 +90,7 @@ def find_dependence(
     identifiers: dict[str, pd.Series],
     dates: dict[str, pd.Series],
     ordered: bool | None,
-) -> tuple[Dependence, list[str]]:
+) -> tuple[Dependence, list[Notice]]:
     """Return what ties encoded rows together, and notices.
 
     Args:
@@ -191,20 +192,23 @@ def _is_nested(fine: np.ndarray, coarse: np.ndarray) -> bool:
 
 def _with_repeats(
     groups: np.ndarray | None, repeats: np.ndarray
-) -> tuple[np.ndarray | None, list[str]]:
+) -> tuple[np.ndarray | None, list[Notice]]:
     """Join some groups with the rows whose inputs are identical."""
     distinct = int(repeats.max()) + 1
     if distinct == len(repeats):
         return groups, []
-    found = (
-        f"Repeated inputs: {counted(len(repeats) - distinct, 'row')} with those of an earlier row"
-    )
+
+    def notice(treatment: str) -> list[Notice]:
+        rows = counted(len(repeats) - distinct, "row")
+        sentence = f"Repeated inputs: {rows} with those of an earlier row. {treatment}"
+        return [Notice("repeated_inputs", sentence)]
+
     if distinct < ENOUGH_GROUPS:
-        split_up = [f"{found}. With only {distinct} distinct rows, repeats may be split up."]
+        split_up = notice(f"With only {distinct} distinct rows, repeats may be split up.")
         return groups, split_up if groups is None else []
     if (joined := join_groups(groups, repeats)) is None:
-        return groups, [f"{found}. Some link different groups, and splits follow the groups."]
-    return joined, [f"{found}. Repeats stay on one side of each split that actlab makes."]
+        return groups, notice("Some link different groups, and splits follow the groups.")
+    return joined, notice("Repeats stay on one side of each split that actlab makes.")
 
 
 def _series(

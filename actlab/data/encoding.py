@@ -16,6 +16,7 @@ from actlab.data.screening import holds_dates, is_identifier_name, screen_inputs
 from actlab.data.targets import infer_target
 from actlab.io import cells
 from actlab.io.columns import column_names
+from actlab.notices import Notice
 from actlab.phrases import counted
 
 _FEW_ROWS = 0.05  # with gross errors in more of the rows, a model has to learn to do without them
@@ -59,7 +60,7 @@ class Encoded:
     identifiers: dict[str, pd.Series]
     dates: dict[str, pd.Series]
     sound: np.ndarray
-    notices: tuple[str, ...]
+    notices: tuple[Notice, ...]
 
     @classmethod
     def of(cls, table: Table, rows: np.ndarray) -> Self:
@@ -152,6 +153,8 @@ def without_empty_rows(found: Encoded) -> Encoded:
         {name: column.loc[kept] for name, column in each.items()}
         for each in (found.identifiers, found.dates)
     )
+    sentence = f"Dropped {counted(len(kept) - count, 'row')} without any input."
+    dropped = Notice("dropped_rows", sentence, found.names.labels[~kept])
     return replace(
         found,
         x=found.x[kept],
@@ -161,7 +164,7 @@ def without_empty_rows(found: Encoded) -> Encoded:
         identifiers=identifiers,
         dates=dates,
         sound=found.sound[kept],
-        notices=(*found.notices, f"Dropped {counted(len(kept) - count, 'row')} without any input."),
+        notices=(*found.notices, dropped),
     )
 
 

@@ -1,5 +1,6 @@
 """From the user's X and y to a `Dataset`."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -22,6 +23,7 @@ from actlab.data.targets import has_target
 from actlab.data.weights import read_weights, weight_unit
 from actlab.io import cells
 from actlab.io.columns import as_table, column_names, locate_columns, refuse_duplicates
+from actlab.notices import Notice, once
 from actlab.phrases import counted, listed
 
 _NO_TARGET: Any = object()
@@ -84,7 +86,7 @@ def prepare(
         dates=found.dates,
         ordered=ordered,
     )
-    on_reading = inputs.attrs.get("notices", ())
+    on_reading = _reading_notices(inputs, found.notices)
     on_leaks = _leak_notices(found.schema, found.x, found.y)
     unit = 1.0 if weights is None else weight_unit(weights[rows], are_classes)
     return Dataset(
@@ -98,7 +100,7 @@ def prepare(
         dependence,
         given_groups,
         found.sound,
-        notices=(*on_reading, *on_rows, *found.notices, *on_leaks, *on_repeats),
+        notices=once([*on_reading, *on_rows, *found.notices, *on_leaks, *on_repeats]),
         weights=None if weights is None else weights[rows] / unit,
         weight_unit=unit,
     )
@@ -120,7 +122,7 @@ def _read_outputs(X: Any, inputs: pd.DataFrame, y: Any) -> tuple[pd.DataFrame, b
 
 def _usable_rows(
     inputs: pd.DataFrame, outputs: pd.DataFrame, task: str | None, given_weights: pd.Series | None
-) -> tuple[np.ndarray, np.ndarray | None, list[str]]:
+) -> tuple[np.ndarray, np.ndarray | None, list[Notice]]:
     """The positions of the rows with a target and some weight, all weights, and notices."""
     if outputs.shape[1]:
         needed, known = "a target", has_target(outputs, task)
@@ -138,15 +140,12 @@ def _usable_rows(
             f"{'' if weights is None else ' and a weight'}, but at least {MIN_ROWS} are needed."
         )
     lacking = {f"without {needed}": ~known, "of zero weight": known & ~usable}
-    return (
-        np.flatnonzero(usable),
-        weights,
-        [
-            f"Dropped {counted(int(rows.sum()), 'row')} {why}."
-            for why, rows in lacking.items()
-            if rows.any()
-        ],
-    )
+    notices = [
+        Notice("dropped_rows", f"Dropped {counted(rows.sum(), 'row')} {why}.", inputs.index[rows])
+        for why, rows in lacking.items()
+        if rows.any()
+    ]
+    return np.flatnonzero(usable), weights, notices
 
 
 def _check_alignment(
@@ -194,7 +193,7 @@ def _targets_among(inputs: pd.DataFrame, outputs: pd.DataFrame) -> list[str]:
     ]
 
 
-def _leak_notices(schema: Schema, x: np.ndarray, y: np.ndarray) -> list[str]:
+def _leak_notices(schema: Schema, x: np.ndarray, y: np.ndarray) -> list[Notice]:
     copies = [
         schema.names[at]
         for output in y.T
@@ -202,4 +201,15 @@ def _leak_notices(schema: Schema, x: np.ndarray, y: np.ndarray) -> list[str]:
         if np.array_equal(x[:, at], output)
     ]
     advice = "Leave it out unless it will be known when predicting."
-    return [f"The target is identical to the input {listed(copies)}. {advice}"] if copies else []
+    sentence = f"The target is identical to the input {listed(copies)}. {advice}"
+    return [Notice("target_among_inputs", sentence, columns=copies)] if copies else []
+
+
+def _reading_notices(inputs: pd.DataFrame, later: Sequence[Notice]) -> list[Notice]:
+    """Those of `read_table`, less a suspicion of -999 in columns whose gross errors are gone."""
+    screened = {name for each in later if each.code == "gross_errors" for name in each.columns}
+    return [
+        notice
+        for notice in map(Notice.of, inputs.attrs.get("notices", ()))
+        if not (notice.code == "possible_missing_code" and screened.issuperset(notice.columns))
+    ]

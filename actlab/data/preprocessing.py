@@ -14,6 +14,7 @@ from actlab.data.spectra import Spectrum, find_spectrum, savitzky_golay_coeffici
 from actlab.data.steps import Step
 from actlab.io.cells import UNSEEN
 from actlab.linear import pca_axes, pls_axes
+from actlab.notices import Notice
 from actlab.phrases import counted, listed
 from actlab.stages import (
     MSC,
@@ -125,15 +126,16 @@ def fit_all(
     return [chains[option] for option in options]
 
 
-def spectrum_notices(options: Iterable[Preprocessing], schema: Schema) -> list[str]:
+def spectrum_notices(options: Iterable[Preprocessing], schema: Schema) -> list[Notice]:
     """Say which columns were taken as the spectrum, if other numeric inputs were not."""
     channels, _, others = find_spectrum(schema)
     if not (others and any(option.is_for_spectra for option in options)):
         return []
-    return [
+    sentence = (
         f"Took {len(channels):,} columns from {channels[0]!r} to {channels[-1]!r} as the spectrum, "
         f"and kept {listed(others)} out of its preprocessing."
-    ]
+    )
+    return [Notice("spectrum", sentence, columns=others)]
 
 
 def has_skewed_columns(x: np.ndarray, schema: Schema) -> bool:

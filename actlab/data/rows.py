@@ -1,12 +1,14 @@
 """Name rows as their user knows them."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from actlab.io.cells import label
+from actlab.notices import Notice
 from actlab.phrases import counted, listed, written
 
 _MOST_NAMED = 10
@@ -35,7 +37,7 @@ class RowNames(NamedTuple):
 
 def describe_gross_cells(
     table: np.ndarray, where: np.ndarray, columns: Sequence[str], rows: RowNames, treatment: str
-) -> str:
+) -> Notice:
     """Name each cell or, for a value that fills many, their number and columns."""
     parts = []
     values, counts = np.unique(table[where], return_counts=True)
@@ -52,7 +54,10 @@ def describe_gross_cells(
         parts.append(f"{written(value, 7)} in {places}")
     if unnamed := int(counts[_MOST_NAMED:].sum()):
         parts.append(f"{counted(unnamed, 'more cell')}")
-    return (
-        f"Cannot be a measurement: {'; '.join(parts)}. {treatment} "
-        "(override: keep_gross_errors=True)."
+    return Notice(
+        "gross_errors",
+        f"Cannot be a measurement: {'; '.join(parts)}. {treatment}.",
+        rows.labels[where.any(axis=1)],
+        compress(columns, where.any(axis=0)),
+        "keep_gross_errors=True",
     )

@@ -15,10 +15,12 @@ from actlab.data.schema import Schema
 from actlab.io import cells, quantities
 from actlab.io.columns import column_names, plain_name
 from actlab.io.totals import MAX_COMPARED, find_labels, find_totals
+from actlab.notices import Notice
 from actlab.phrases import counted, listed
 
 MAX_LEVELS = 100  # every category becomes a column, so the rarest ones beyond this share one
 _NEARLY_ALL = 0.8
+_REASONS = {"target": "the target itself", "dates": "dates or times"}
 
 _THING = "sample|specimen|subject|patient|record|row|run|serial|experiment|test|case|obs|batch|lot"
 _IDENTIFIER = re.compile(
@@ -41,7 +43,7 @@ _DATE = re.compile(
 
 def screen_inputs(
     table: pd.DataFrame, named: bool, targets: list[str], labels: Collection[str] = ()
-) -> tuple[Schema, np.ndarray, list[str]]:
+) -> tuple[Schema, np.ndarray, list[Notice]]:
     """The schema of the useful columns, those columns encoded, and notices of what was decided.
 
     `targets` names the columns of `table` that are the target itself, and `labels` those that are
@@ -53,13 +55,13 @@ def screen_inputs(
     levels: dict[str, tuple[str, ...] | None] = {}
     for at, (name, dtype) in enumerate(zip(given, table.dtypes, strict=True)):
         if name in targets:
-            left_out["the target itself"].append(name)
+            left_out["target"].append(name)
         elif name in labels or (is_identifier_name(name) and not _has_fractions(table.iloc[:, at])):
             left_out["identifiers"].append(name)
         elif cells.is_numeric(dtype):
             levels[name] = None
         elif holds_dates(column := table.iloc[:, at]):
-            left_out["dates or times"].append(name)
+            left_out["dates"].append(name)
         elif holds_numbers(column):
             levels[name] = None
         elif is_nearly_all_distinct(counts := count_categories(column, "X")):
@@ -75,7 +77,10 @@ def screen_inputs(
     for at in np.flatnonzero(~useful):
         left_out["empty" if gaps[at] == len(x) else "constant"].append(candidates.names[at])
 
-    notices = [f"Left out as {reason}: {listed(names)}." for reason, names in left_out.items()]
+    notices = [
+        _about(names, f"left_out_{reason}", f"Left out as {_REASONS.get(reason, reason)}")
+        for reason, names in left_out.items()
+    ]
     if not useful.any():
         raise ValueError(" ".join(["X needs a column that varies between samples.", *notices]))
     names = tuple(compress(candidates.names, useful))
@@ -92,7 +97,7 @@ def screen_inputs(
     return schema, x, on_totals + notices + _encoding_notices(schema, x, gaps[useful])
 
 
-def _check_totals(table: pd.DataFrame) -> list[str]:
+def _check_totals(table: pd.DataFrame) -> list[Notice]:
     """Refuse a row that is plainly a total, and warn of one that seems to be."""
     if table.attrs.get("keep_totals"):
         return []
@@ -116,7 +121,7 @@ def _check_totals(table: pd.DataFrame) -> list[str]:
         raise ValueError(message)
     if len(numbers.columns) > 1 or at in labels:
         warnings.warn(message, stacklevel=5)
-    return [message]
+    return [Notice("possible_total", message, [table.index[at]])]
 
 
 def count_categories(column: pd.Series, role: str) -> Counter[str]:
@@ -173,7 +178,7 @@ def is_nearly_all_distinct(counts: Counter[str]) -> bool:
     return len(counts) > _NEARLY_ALL * counts.total()
 
 
-def spelling_notices(name: str, labels: Iterable[str]) -> list[str]:
+def spelling_notices(name: str, labels: Iterable[str]) -> list[Notice]:
     """Point at labels such as "Red" and "red". They stay apart, because "Co" is not "CO"."""
     spellings = defaultdict(list)
     for text in labels:
@@ -181,39 +186,45 @@ def spelling_notices(name: str, labels: Iterable[str]) -> list[str]:
     alike = [" and ".join(map(repr, each)) for each in spellings.values() if len(each) > 1]
     if not alike:
         return []
-    return [f"In {name!r}, these count as different: {'; '.join(alike[:5])}. Check the spelling."]
+    sentence = f"In {name!r}, these count as different: {'; '.join(alike[:5])}. Check the spelling."
+    return [Notice("similar_labels", sentence, columns=[name])]
 
 
-def unit_notices(names: Iterable[str], units: Iterable[str]) -> list[str]:
+def unit_notices(names: Iterable[str], units: Iterable[str]) -> list[Notice]:
     """Say which columns had a unit in their cells."""
     columns = defaultdict(list)
     for name, unit in zip(names, units, strict=True):
-        columns[unit].append(name)
-    return [
-        f"Read as numbers in {unit!r}{', with 30% as 0.3' * (unit == quantities.PERCENT)}: "
-        f"{listed(own)}."
-        for unit, own in columns.items()
-        if unit
-    ]
+        if unit:
+            columns[unit].append(name)
+    notices = []
+    for unit, own in columns.items():
+        example = ", with 30% as 0.3" if unit == quantities.PERCENT else ""
+        notices.append(_about(own, "units", f"Read as numbers in {unit!r}{example}"))
+    return notices
 
 
-def _encoding_notices(schema: Schema, x: np.ndarray, gaps: np.ndarray) -> list[str]:
+def _about(columns: list[str], code: str, heading: str) -> Notice:
+    return Notice(code, f"{heading}: {listed(columns)}.", columns=columns)
+
+
+def _encoding_notices(schema: Schema, x: np.ndarray, gaps: np.ndarray) -> list[Notice]:
     notices = unit_notices(schema.names, schema.units)
     if categories := list(compress(schema.names, ~schema.numeric)):
-        notices.append(f"Encoded as categories: {listed(categories)}.")
+        notices.append(_about(categories, "categories", "Encoded as categories"))
         for name, levels in zip(schema.names, schema.levels, strict=True):
             notices += spelling_notices(name, levels or ())
-        crowded = (x[:, ~schema.numeric] == cells.UNSEEN).any(axis=0)
-        if crowded.any():
-            notices.append(
-                f"Only the {MAX_LEVELS} commonest categories are told apart in "
-                f"{listed(compress(categories, crowded))}."
+        has_rare = (x[:, ~schema.numeric] == cells.UNSEEN).any(axis=0)
+        if crowded := list(compress(categories, has_rare)):
+            sentence = (
+                f"Only the {MAX_LEVELS} commonest categories are told apart in {listed(crowded)}."
             )
-    for kind, treatment in (
-        (schema.numeric, "imputed with the mean of the training rows"),
-        (~schema.numeric, "treated as belonging to no category"),
+            notices.append(Notice("rare_categories", sentence, columns=crowded))
+    for kind, code, treatment in (
+        (schema.numeric, "missing_numbers", "imputed with the mean of the training rows"),
+        (~schema.numeric, "missing_categories", "treated as belonging to no category"),
     ):
         if missing := int(gaps[kind].sum()):
-            columns = listed(compress(schema.names, kind & (gaps > 0)))
-            notices.append(f"{counted(missing, 'missing value')} in {columns}: {treatment}.")
+            columns = list(compress(schema.names, kind & (gaps > 0)))
+            sentence = f"{counted(missing, 'missing value')} in {listed(columns)}: {treatment}."
+            notices.append(Notice(code, sentence, columns=columns))
     return notices

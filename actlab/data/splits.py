@@ -9,6 +9,7 @@ import pandas as pd
 
 from actlab.data.dataset import Dataset
 from actlab.data.groups import renumber
+from actlab.notices import Notice
 from actlab.phrases import counted, listed
 
 NAMED_FOLDS = re.compile(r"(shuffled|blocks|time)(?::(\d+))?")
@@ -74,11 +75,11 @@ def makes_own_folds(cv: Any) -> bool:
     return isinstance(cv, int | np.integer | str | None)
 
 
-def describe_folds(data: Dataset, cv: Any, folds: Sequence[Fold]) -> str:
+def describe_folds(data: Dataset, cv: Any, folds: Sequence[Fold]) -> Notice:
     """Say which folds were chosen, and why."""
     count, dependence = len(folds), data.dependence
     if not makes_own_folds(cv):
-        return f"Folds: {count:,}, as given."
+        return Notice("folds", f"Folds: {count:,}, as given.")
     asked = _named(cv)[0] if isinstance(cv, str) else None
     order = "the rows" if dependence.ordered_by is None else repr(dependence.ordered_by)
     if asked == "time":
@@ -91,14 +92,15 @@ def describe_folds(data: Dataset, cv: Any, folds: Sequence[Fold]) -> str:
         if not asked and data.given_groups is None:
             text += ", because the rows show no dependence in time"
     if data.independent_rows == len(data.x):
-        return f"Folds: {text}."
-    return (
+        return Notice("folds", f"Folds: {text}.")
+    return Notice(
+        "folds",
         f"Folds: {text}. Rows with {' or '.join(dependence.grouped_by)} stay together, which "
-        f"makes {counted(data.independent_rows, 'group')} of {counted(len(data.x), 'row')}."
+        f"makes {counted(data.independent_rows, 'group')} of {counted(len(data.x), 'row')}.",
     )
 
 
-def fold_notices(data: Dataset, cv: Any, folds: Sequence[Fold]) -> list[str]:
+def fold_notices(data: Dataset, cv: Any, folds: Sequence[Fold]) -> list[Notice]:
     """Say which folds these are, and what makes them flatter a model or ask the impossible."""
     notices = [describe_folds(data, cv, folds)]
     if not makes_own_folds(cv):
@@ -108,8 +110,11 @@ def fold_notices(data: Dataset, cv: Any, folds: Sequence[Fold]) -> list[str]:
         # A class of one row has its own notice already.
         if names := classes[np.any(unseen, axis=0) & (data.y.sum(axis=0) > 1)].tolist():
             notices.append(
-                f"Some folds test on class {listed(names)} without training on it, which inflates "
-                "the errors and flattens the probabilities. Check cv and groups."
+                Notice(
+                    "untrained_class",
+                    f"Some folds test on class {listed(names)} without training on it, which "
+                    "inflates the errors and flattens the probabilities. Check cv and groups.",
+                )
             )
     return notices
 
@@ -163,7 +168,7 @@ def _named(cv: str) -> tuple[str, int | None]:
     return match[1], int(match[2]) if match[2] else None
 
 
-def _leak_notices(data: Dataset, folds: Sequence[Fold]) -> list[str]:
+def _leak_notices(data: Dataset, folds: Sequence[Fold]) -> list[Notice]:
     """Point out where a user's own folds test on rows that they all but train on."""
     steps, notices = data.steps, []
     groups = steps if data.given_groups is None else renumber(data.given_groups)
@@ -172,17 +177,23 @@ def _leak_notices(data: Dataset, folds: Sequence[Fold]) -> list[str]:
     leaky = matters and sum(np.isin(groups[test], groups[train]).any() for train, test in folds)
     if leaky:
         notices.append(
-            f"cv puts rows of one group on both sides in {leaky:,} of "
-            f"{counted(len(folds), 'fold')}, so the errors may be too low. Pass a number of "
-            "folds, or a splitter such as GroupKFold."
+            Notice(
+                "groups_split",
+                f"cv puts rows of one group on both sides in {leaky:,} of "
+                f"{counted(len(folds), 'fold')}, so the errors may be too low. Pass a number of "
+                "folds, or a splitter such as GroupKFold.",
+            )
         )
     if (
         data.is_series
         and np.mean([np.isin(steps[k.test] - 1, steps[k.train]).mean() for k in folds]) > 0.5
     ):
         notices.append(
-            "Each row depends on its neighbours in time, and cv trains on the neighbours of its "
-            "test rows, so the errors may be too low. Pass a number of folds."
+            Notice(
+                "neighbours_split",
+                "Each row depends on its neighbours in time, and cv trains on the neighbours of "
+                "its test rows, so the errors may be too low. Pass a number of folds.",
+            )
         )
     return notices
 

@@ -17,6 +17,7 @@ from actlab.data.screening import (
     unit_notices,
 )
 from actlab.io import cells, quantities
+from actlab.notices import Notice
 from actlab.phrases import listed
 
 _FEW_VALUES = 12  # whole numbers with no more values than this may well be class codes
@@ -39,14 +40,15 @@ def has_target(table: pd.DataFrame, task: str | None) -> np.ndarray:
 
 def infer_target(
     table: pd.DataFrame, names: tuple[str, ...], is_vector: bool, task: str | None
-) -> tuple[Target, np.ndarray, list[str]]:
+) -> tuple[Target, np.ndarray, list[Notice]]:
     """The description of a target without gaps, its encoded values, and notices."""
     if task not in (None, *get_args(Task)):
         raise ValueError(f"task is {task!r}. Use 'regression', 'classification' or None to infer.")
     column, notices = table.iloc[:, 0], []
     if task is None:
-        task, reason = _infer_task(table)
-        notices.append(f"Task: {task}, because {listed(names)} {reason}.")
+        task, reason, other = _infer_task(table)
+        sentence = f"Task: {task}, because {listed(names)} {reason}."
+        notices.append(Notice("task", sentence, (), names, f"task={other!r}" if other else None))
 
     if task == "regression":
         target = Target("regression", names, None, is_vector).with_notation_of(table)
@@ -64,28 +66,29 @@ def infer_target(
     target = Target("classification", names, classes, is_vector).with_notation_of(table)
     y = target.encode(table)
     if lone := classes[y.sum(axis=0) == 1].tolist():
-        notices.append(
+        sentence = (
             f"Only one row has class {listed(lone)}: it cannot be predicted while it is held out."
         )
+        notices.append(Notice("lone_class", sentence, columns=names))
     return target, y, notices + spelling_notices(names[0], map(cells.label, classes.tolist()))
 
 
-def _infer_task(table: pd.DataFrame) -> tuple[Task, str]:
+def _infer_task(table: pd.DataFrame) -> tuple[Task, str, Task | None]:
+    """The task, the reason for it, and the other task if that is possible too."""
     column = table.iloc[:, 0]
     if table.shape[1] > 1:
-        return "regression", "are several targets"
+        return "regression", "are several targets", None
     if not holds_numbers(column):
-        return "classification", "holds labels; for task='regression' make them numbers"
+        return "classification", "holds labels, and regression needs numbers", None
     distinct = pd.unique(quantities.numbers(column, "y"))
     if len(distinct) == 2:
-        return "classification", "has two values; pass task='regression' to treat them as numbers"
-    if len(distinct) <= _FEW_VALUES and (distinct == np.round(distinct)).all():
-        if pd.api.types.is_string_dtype(column) and not quantities.unit_of(column):
-            return "classification", "holds labels as text; pass task='regression' for numbers"
-        return "regression", (
-            f"is numeric; if its {len(distinct)} values are classes, pass task='classification'"
-        )
-    return "regression", "is numeric; pass task='classification' to override"
+        return "classification", "has two values", "regression"
+    if len(distinct) > _FEW_VALUES or (distinct != np.round(distinct)).any():
+        return "regression", "is numeric", "classification"
+    if pd.api.types.is_string_dtype(column) and not quantities.unit_of(column):
+        return "classification", "holds labels as text", "regression"
+    reason = f"is numeric, though its {len(distinct)} values may be classes"
+    return "regression", reason, "classification"
 
 
 def _classes(column: pd.Series, name: str) -> np.ndarray:

@@ -19,6 +19,7 @@ from actlab.io.reading.options import Options
 from actlab.io.reading.sheet import Sheet
 from actlab.io.reading.values import Column
 from actlab.io.totals import find_labels, find_totals
+from actlab.notices import Notice
 from actlab.phrases import listed, numbered_rows
 
 _WORTH_PACKING = 1_000_000  # cells. pandas is quicker on one block, which costs a copy
@@ -174,7 +175,8 @@ def _assemble(
         if fault and not are_labels and name not in spare:
             raise ValueError(fault)
         if column.has_stray and name not in spare:
-            notices.append(f"Kept as text, because {values.first_stray(column, rows)}.")
+            sentence = f"Kept as text, because {values.first_stray(column, rows)}."
+            notices.append(Notice("kept_as_text", sentence, columns=[name]))
         if fault or are_labels:
             column.values = None
         is_declared = name in labels
@@ -190,7 +192,8 @@ def _assemble(
     as_typed = pd.DataFrame(typed, index=result.index)
     result.index = as_typed.index = pd.Index(rows, name="row")
     if len(gaps := _gaps(sheet.empty_rows, rows)):
-        notices.append(f"Kept the empty {numbered_rows(gaps)}, with every value missing.")
+        sentence = f"Kept the empty {numbered_rows(gaps)}, with every value missing."
+        notices.append(Notice("empty_rows", sentence, gaps.tolist()))
         result, as_typed = _with_rows(result, gaps), _with_rows(as_typed, gaps)
     units = {each.name: each.unit for each in columns if each.unit and each.values is not None}
     facts = {"keep_totals": options.keep_totals, "missing": options.missing, "units": units}
@@ -214,7 +217,7 @@ def _with_rows(table: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
 
 
 def _without_totals(
-    columns: list[Column], rows: np.ndarray, options: Options, notices: list[str]
+    columns: list[Column], rows: np.ndarray, options: Options, notices: list[Notice]
 ) -> tuple[list[Column], np.ndarray]:
     worded = (each for each in columns if each.values is None or each.has_stray)
     labels = find_labels(
@@ -226,15 +229,13 @@ def _without_totals(
         return columns, rows
     named = dict.fromkeys(labels[at] for at in totals if at in labels)
     reason = f"labelled {listed(named, 4)}" if named else "which sums up the rows above"
-    notices.append(
-        f"Left out {numbered_rows(rows[totals])}, {reason}, as not a sample "
-        "(override: keep_totals=True)."
-    )
+    sentence = f"Left out {numbered_rows(rows[totals])}, {reason}, as not a sample."
+    notices.append(Notice("totals", sentence, rows[totals].tolist(), override="keep_totals=True"))
     kept = np.delete(np.arange(len(rows)), totals)
     return [column.take(kept) for column in columns], rows[kept]
 
 
-def _sentinel_notices(columns: list[Column]) -> list[str]:
+def _sentinel_notices(columns: list[Column]) -> list[Notice]:
     """Point at a number such as -999 that lies far outside the rest of its column."""
     suspects: dict[float, list[str]] = {}
     for column in columns:
@@ -246,7 +247,11 @@ def _sentinel_notices(columns: list[Column]) -> list[str]:
                 if len(rest) > 3 and (rest / extreme).max() < 0.25:
                     suspects.setdefault(extreme, []).append(column.name)
     return [
-        f"{code:g} is read as a number in {listed(names, 4)}. If it means missing, pass "
-        f"missing={code:g}."
+        Notice(
+            "possible_missing_code",
+            f"{code:g} is read as a number in {listed(names, 4)}, but may mean missing.",
+            columns=names,
+            override=f"missing={code:g}",
+        )
         for code, names in suspects.items()
     ]

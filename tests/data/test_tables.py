@@ -260,7 +260,7 @@ def test_codes_for_missing(read):
     content = "x;y;wood\n1,5;<0,05;oak\n-200,0;2;tbd\n2;-200;ash\n3;4;ash\n4;5;oak\n"
     table = read(content, missing=[-200, "<0,05", "tbd"])
     assert table.isna().sum().tolist() == [1, 2, 1]
-    assert "pass missing=-200" in notices(read(content, missing="<0,05"))
+    assert "override: missing=-200" in notices(read(content, missing="<0,05"))
     assert read("x,y\n-200,1\n-200,2\n", missing="-200")["x"].isna().all()
 
 

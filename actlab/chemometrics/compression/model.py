@@ -122,6 +122,7 @@ def compress_spectra(
     wavelet: ActivationLike = "mexican_hat",
     axis: Any = None,
     device: DeviceLike = None,
+    store: file.PathLike | None = None,
 ) -> Compression:
     """Store each spectrum as `units` triples of weight, shift and scale.
 
@@ -132,6 +133,7 @@ def compress_spectra(
         wavelet: "mexican_hat", "morlet", or any other activation, such as "gaussian".
         axis: The channels' positions. By default they come from the column names.
         device: "cpu", "gpu" or JAX devices. The default is JAX's.
+        store: A file that keeps each fit as it finishes. A later call fits only what it lacks.
 
     Example:
         >>> t = np.arange(200.0)
@@ -150,7 +152,8 @@ def compress_spectra(
     t, (shifts, scales) = (axis - axis.min()) / spacing, wavelet_grid(channels, _FINEST)
     candidates = _evaluate(psi, (t - shifts[:, None]) / scales[:, None])
     grid = Axis(t, shifts, scales, candidates)  # pyright: ignore[reportArgumentType]
-    triples, squares = _fit(open_engine("float64", device), Pursuit(psi, units), grid, scaled)
+    engine = open_engine("float64", device, store=store)
+    triples, squares = _fit(engine, Pursuit(psi, units), grid, scaled)
 
     errors = np.sqrt(squares / np.isfinite(x).sum(axis=1, keepdims=True))
     if not np.isfinite(errors).all():

@@ -10,6 +10,7 @@ from actlab.data import Schema
 from actlab.data.spectra import NUMBERED
 from actlab.io.cells import is_numeric
 from actlab.io.columns import as_table, column_names
+from actlab.notices import Notice
 from actlab.phrases import counted, listed
 
 FEWEST_CHANNELS = 8
@@ -21,7 +22,7 @@ class Spectra(NamedTuple):
     x: np.ndarray
     names: tuple[str, ...]
     axis: np.ndarray
-    notices: tuple[str, ...]
+    notices: tuple[Notice, ...]
 
 
 def read_spectra(X: Any, axis: Any) -> Spectra:
@@ -43,14 +44,19 @@ def read_spectra(X: Any, axis: Any) -> Spectra:
     x = Schema(names, (None,) * len(names)).encode(table.set_axis(columns, axis=1))
     channels = set(names)
     others = [name for name in columns if name not in channels]
-    notices = [f"Left out as not part of the spectrum: {listed(others)}."] * bool(others)
+    notices = []
+    if others:
+        sentence = f"Left out as not part of the spectrum: {listed(others)}."
+        notices.append(Notice("spectrum", sentence, columns=others))
     if gaps := int(np.isnan(x).sum()):
-        notices.append(f"{counted(gaps, 'missing value')}: left out of the fit and the errors.")
+        sentence = f"{counted(gaps, 'missing value')}: left out of the fit and the errors."
+        notices.append(Notice("missing_numbers", sentence))
     if axis is None:
         axis = list(numbered.values())
         if not numbered or not _is_monotonic(np.array(axis)):
             axis = range(len(names))
-            notices.append("The column names give no axis, so shifts and scales are in channels.")
+            sentence = "The column names give no axis, so shifts and scales are in channels."
+            notices.append(Notice("no_axis", sentence, override="axis="))
     return Spectra(x, names, _checked(axis, len(names)), tuple(notices))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from actlab.data import fold_notices, implied_order
 from actlab.data.scaling import varies
 from actlab.engine import DeviceLike
 from actlab.engine.opening import open_engine
+from actlab.notices import Notice
 from actlab.phrases import counted
 
 MOST_FACTORS = 50
@@ -28,9 +30,10 @@ MOST_UNITS = 200
 MOST_STARTS = 100
 
 _PENALTIES = (0.01, 1.0, 100.0, 10_000.0)
-_LINEAR = (
+_LINEAR = Notice(
+    "linear_pca",
     "No network beat linear PCA on held-out rows, so PCA is used. For a network anyway, give "
-    "hidden."
+    "hidden.",
 )
 
 
@@ -52,6 +55,7 @@ def fit_nlpca(
     seed: int = 0,
     dtype: Any = "float32",
     device: DeviceLike = None,
+    store: str | PathLike[str] | None = None,
 ) -> NLPCA:
     """Fit the autoassociative network of Kramer (1991), whose bottleneck holds the scores.
 
@@ -69,6 +73,7 @@ def fit_nlpca(
             to choose from. "auto" is [0.01, 1, 100, 10000].
         scale: Give each column variance 1. False keeps their proportions, as spectra need.
         starts: How many times each network is trained. The best fit is kept.
+        store: A file that keeps each fit as it finishes. A later call trains only what it lacks.
 
     Example:
         >>> import numpy as np
@@ -87,7 +92,7 @@ def fit_nlpca(
     units = {count: _hidden_sizes(hidden, count) for count in per_block}
     penalties = _PENALTIES if is_auto(weight_decay) else _penalties(weight_decay)
     training = Training(
-        open_engine(dtype, device),
+        open_engine(dtype, device, store=store),
         activations.get(activation),
         activations.get(bottleneck),
         width=max(max(*sizes, count) for count, sizes in units.items()),

@@ -11,10 +11,17 @@ from actlab.data import Dataset, prepare
 from actlab.data.scaling import column_means, reciprocal, varies
 from actlab.io.cells import is_numeric
 from actlab.io.columns import as_table, column_names
+from actlab.notices import Notice
 from actlab.phrases import counted, listed
 
-# What `prepare` says of these does not hold for a model that fills its own gaps.
-_OTHER_MODELS = ("Encoded as categories", "Only the", "no category", "imputed")
+# Nonlinear PCA leaves out categories, keeps constant columns and fills its own gaps.
+_NOT_FOR_NLPCA = (
+    "categories",
+    "rare_categories",
+    "missing_categories",
+    "missing_numbers",
+    "left_out_constant",
+)
 
 
 def read_measurements(
@@ -52,18 +59,25 @@ def read_measurements(
             cleaned[name] if name in used else columns[name].to_numpy(float, na_value=np.nan)
             for name in names
         ]
-        or [data.y]
+        or [np.empty((len(table), 0))]
     )
-    notices = [
-        notice.replace("Left out as constant", "Constant, so neither modelled nor monitored")
-        for notice in data.notices
-        if not any(words in notice for words in _OTHER_MODELS)
-    ]
-    if labels := list(compress(data.schema.names, ~data.schema.numeric)):
-        notices.append(f"Left out as not numeric: {listed(labels)}.")
+    notices = [notice for notice in data.notices if notice.code not in _NOT_FOR_NLPCA]
+    if constant := [name for name in names if name not in used]:
+        sentence = f"Constant, so neither modelled nor monitored: {listed(constant)}."
+        notices.append(Notice("constant_columns", sentence, columns=constant))
+    if labels := [name for name in _not_numeric(data) if name not in names]:
+        sentence = f"Left out as not numeric: {listed(labels)}."
+        notices.append(Notice("left_out_labels", sentence, columns=labels))
     if gaps := int(np.isnan(x).sum()):
-        notices.append(f"{counted(gaps, 'missing value')}: filled in by the model as it trains.")
+        sentence = f"{counted(gaps, 'missing value')}: filled in by the model as it trains."
+        notices.append(Notice("missing_numbers", sentence))
     return replace(data, x=x, schema=schema, notices=tuple(notices))
+
+
+def _not_numeric(data: Dataset) -> list[str]:
+    """The columns of categories, and the constant ones, which may hold one word."""
+    codes = ("categories", "left_out_constant")
+    return [name for notice in data.notices if notice.code in codes for name in notice.columns]
 
 
 def _is_constant(column: pd.Series) -> bool:

@@ -12,6 +12,7 @@ from actlab.io.reading.header import Top
 from actlab.io.reading.options import Options
 from actlab.io.reading.spelling import COMMENT, RULE
 from actlab.io.reading.start import NO_ROWS, Start, find_start, refuse_two_tables
+from actlab.notices import Notice
 from actlab.phrases import counted, numbered_rows
 
 _LOOK_BACK = 100  # the header lies this near to the top of the file, or to first_row
@@ -25,7 +26,7 @@ class Cut(NamedTuple):
     empty_rows: np.ndarray  # the numbers of the rows below the header whose cells are all empty
 
 
-def cut_table(grid: Grid, options: Options, notices: list[str]) -> Cut:
+def cut_table(grid: Grid, options: Options, notices: list[Notice]) -> Cut:
     """Find the header and the samples."""
     blank = grid.blank_rows()
     empty_rows = grid.rows[blank[grid.widths[blank] > 0]]
@@ -67,7 +68,7 @@ def _within_given_rows(grid: Grid, options: Options) -> Grid:
     return grid.take(np.r_[header, max(first, header + 1) : len(grid)])
 
 
-def _without_footer(body: Grid, top: Top, notices: list[str]) -> Grid:
+def _without_footer(body: Grid, top: Top, notices: list[Notice]) -> Grid:
     """Drop closing remarks, but not a last sample that has a name and no measurements yet."""
     if top.used.sum() < 2 or len(body) < 2:
         return body
@@ -86,14 +87,15 @@ def _without_footer(body: Grid, top: Top, notices: list[str]) -> Grid:
             footer = at
     if footer is None:
         return body
+    rows = tail.rows[footer:]
+    sentence = f"Skipped {row_range(rows)} below the table, starting {tail.quote(footer)}."
     notices.append(
-        f"Skipped {row_range(tail.rows[footer:])} below the table, starting {tail.quote(footer)} "
-        f"(override: last_row={tail.rows[-1]})."
+        Notice("skipped_below", sentence, rows.tolist(), override=f"last_row={rows[-1]}")
     )
     return body.between(0, offset + footer)
 
 
-def _without_interruptions(body: Grid, start: Start, notices: list[str]) -> Grid:
+def _without_interruptions(body: Grid, start: Start, notices: list[Notice]) -> Grid:
     """Drop comments, ruled lines, and the header where joined exports repeat it."""
     block, header = start.top.block, start.header
     column = int(start.top.used.argmax())
@@ -116,8 +118,11 @@ def _without_interruptions(body: Grid, start: Start, notices: list[str]) -> Grid
         or (rows.is_comment(at) and (is_sparse[at] or start.top.numeric.any()))
     ]
     if dropped:
-        where = numbered_rows(rows.rows[dropped])
-        notices.append(f"Skipped comments, ruled lines or a repeated header in {where}.")
+        numbers = rows.rows[dropped].tolist()
+        sentence = (
+            f"Skipped comments, ruled lines or a repeated header in {numbered_rows(numbers)}."
+        )
+        notices.append(Notice("skipped_within", sentence, numbers))
     return body.without(suspects[dropped])
 
 

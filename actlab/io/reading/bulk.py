@@ -22,6 +22,7 @@ from actlab.io.reading.options import Options
 from actlab.io.reading.sheet import Sheet, name_columns, refuse_open_quotes
 from actlab.io.reading.text import read_text
 from actlab.io.reading.values import Column, holds_labels
+from actlab.notices import Notice
 
 END_BYTES = 500_000
 _POOL = pa.system_memory_pool()  # fresh memory costs several times as much from the default one
@@ -52,7 +53,7 @@ def read_large(path: Path, options: Options, as_text: TextColumns) -> Sheet | No
 def _read(
     head: bytes, middle: pa.NativeFile, tail: bytes, options: Options, as_text: TextColumns
 ) -> Sheet | None:
-    notices: list[str] = []
+    notices: list[Notice] = []
     ends, delimiter = read_text(head + tail, options, notices)
     seam = len(head.splitlines())
     if delimiter == " " or max(options.header_row or 0, options.first_row or 0) >= seam:

@@ -15,6 +15,7 @@ from actlab.io.reading.sheet import Sheet, name_columns, refuse_open_quotes
 from actlab.io.reading.text import read_text
 from actlab.io.reading.values import Column
 from actlab.io.reading.workbook import read_workbook
+from actlab.notices import Notice
 
 MAX_BYTES = 1_000_000_000
 _OTHER_FORMATS = {
@@ -48,7 +49,7 @@ def read_sheet(path: Path, options: Options, as_text: TextColumns) -> Sheet:
     for start, kind in _OTHER_FORMATS.items():
         if data.startswith(start):
             raise ValueError(f"it is {kind}. Save the table as CSV, .xlsx or Parquet.")
-    notices: list[str] = []
+    notices: list[Notice] = []
     delimiter = None
     if data.startswith(b"PK\x03\x04"):
         grid = read_workbook(data, options, notices)

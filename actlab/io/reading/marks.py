@@ -14,7 +14,10 @@ from actlab.io.reading.grid import compute, mask, matches
 from actlab.io.reading.options import Options
 from actlab.io.reading.spelling import OTHER_MARK
 from actlab.io.reading.values import Column, is_name_of_labels
+from actlab.notices import Notice
 from actlab.phrases import listed
+
+_GROUPED = {mark: f"{mark!r} groups thousands" for mark in ".,"}
 
 
 def read_numbers(columns: Sequence[Column], options: Options, semicolons: bool) -> None:
@@ -82,7 +85,7 @@ def _read_with(marks: _Marks, column: Column, cells: pa.Array) -> None:
     if notation.contains(cells, OTHER_MARK[decimal]):
         is_grouped = mask(compute.match_substring(cells, OTHER_MARK[decimal])) & (size >= 1000)
         if is_grouped.any() and not marks.given:
-            column.remark = f"{OTHER_MARK[decimal]!r} groups thousands"
+            column.remark = _GROUPED[OTHER_MARK[decimal]]
             # Only a cell such as 1,234.5 shows that this file groups digits at all.
             if OTHER_MARK[decimal] not in marks.grouping:
                 column.doubtful = is_grouped
@@ -94,14 +97,18 @@ def _read_with(marks: _Marks, column: Column, cells: pa.Array) -> None:
         column.unit, column.remark = PERCENT, "percentages are fractions"
 
 
-def notation_notices(columns: Sequence[Column], options: Options) -> list[str]:
+def notation_notices(columns: Sequence[Column], options: Options) -> list[Notice]:
     """Say how numbers were read, where that was not the plain way."""
     numeric = [column for column in columns if column.values is not None]
     notices = []
     if options.decimal is None and any(column.decimal == "," for column in numeric):
-        notices.append("Numbers have a decimal comma (override: decimal=).")
+        notices.append(
+            Notice("decimal_comma", "Numbers have a decimal comma.", override="decimal=")
+        )
     for remark in dict.fromkeys(column.remark for column in numeric if column.remark):
-        names = listed(column.name for column in numeric if column.remark == remark)
-        override = "decimal=" if "thousands" in remark else "text_columns="
-        notices.append(f"In {names}, {remark} (override: {override}).")
+        names = [column.name for column in numeric if column.remark == remark]
+        code, override = (
+            ("thousands", "decimal=") if remark in _GROUPED.values() else ("units", "text_columns=")
+        )
+        notices.append(Notice(code, f"In {listed(names)}, {remark}.", (), names, override))
     return notices

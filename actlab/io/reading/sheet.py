@@ -7,6 +7,7 @@ import numpy as np
 from actlab.io.reading import notation
 from actlab.io.reading.grid import Grid, compute, is_blank, mask
 from actlab.io.reading.values import Column
+from actlab.notices import Notice
 from actlab.phrases import listed
 
 
@@ -16,12 +17,12 @@ class Sheet:
 
     columns: list[Column]
     rows: np.ndarray  # their numbers in the file
-    notices: list[str]
+    notices: list[Notice]
     semicolons: bool = False
     empty_rows: np.ndarray = field(default_factory=lambda: np.empty(0, int))  # not among `rows`
 
 
-def name_columns(names: list[str] | None, body: Grid, notices: list[str]) -> dict[int, Column]:
+def name_columns(names: list[str] | None, body: Grid, notices: list[Notice]) -> dict[int, Column]:
     """The columns that have a name or a value, by their position in the grid."""
     columns: dict[int, Column] = {}
     unnamed = []
@@ -35,7 +36,8 @@ def name_columns(names: list[str] | None, body: Grid, notices: list[str]) -> dic
             unnamed.append(name := f"Unnamed: {len(columns)}")  # as pandas calls it
         columns[at] = Column(name, cells)
     if unnamed:
-        notices.append(f"Columns without a name in the header are called {listed(unnamed, 4)}.")
+        sentence = f"Columns without a name in the header are called {listed(unnamed, 4)}."
+        notices.append(Notice("unnamed_columns", sentence, columns=unnamed))
     return columns
 
 

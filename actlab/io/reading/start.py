@@ -9,6 +9,7 @@ from actlab.io.reading.block import Block, row_range
 from actlab.io.reading.grid import Grid
 from actlab.io.reading.header import Top
 from actlab.io.reading.options import Options
+from actlab.notices import Notice
 from actlab.phrases import listed
 
 NO_ROWS = "it has a header but no rows. Add one row per sample."
@@ -23,7 +24,7 @@ class Start:
     top: Top
 
 
-def find_start(grid: Grid, options: Options, notices: list[str]) -> Start:
+def find_start(grid: Grid, options: Options, notices: list[Notice]) -> Start:
     """The start of the table in a grid without blank rows."""
     given = None if options.first_row is None else grid.position(options.first_row)
     block = Block(grid, given or 0)
@@ -38,32 +39,26 @@ def find_start(grid: Grid, options: Options, notices: list[str]) -> Start:
     if header is None:
         first = top.first_sample() if given is None else given
         if options.header_row is None:
-            notices.append(
-                "There is no header, so the columns are called column_1, column_2 and so on "
-                f"(override: header_row={grid.rows[first]})."
-            )
+            sentence = "There is no header, so the columns are called column_1, column_2 and so on."
+            notices.append(Notice("no_header", sentence, override=f"header_row={grid.rows[first]}"))
     else:
         first = header + 1 if given is None else given
         if options.header_row is None and top.numbers[header] > top.words[header] == 0:
-            notices.append(
-                f"The numbers in row {grid.rows[header]} are taken as column names "
-                "(override: header_row=0)."
-            )
+            row = int(grid.rows[header])
+            sentence = f"The numbers in row {row} are taken as column names."
+            notices.append(Notice("numeric_header", sentence, [row], override="header_row=0"))
     if (skipped := first if header is None else header) and given is None:
         if options.header_row is None and (earlier := top.earlier_table(skipped)):
             refuse_two_tables(*grid.rows[[*earlier, skipped]])
-        override = "first_row=" if header is None else "header_row="
-        notices.append(
-            f"Skipped {row_range(grid.rows[:skipped])} above the table, starting "
-            f"{block.quote(0)} (override: {override})."
-        )
+        rows, override = grid.rows[:skipped], "first_row=" if header is None else "header_row="
+        sentence = f"Skipped {row_range(rows)} above the table, starting {block.quote(0)}."
+        notices.append(Notice("skipped_above", sentence, rows.tolist(), override=override))
     while header is not None and given is None and first < min(header + 4, len(block) - 1):
         if not top.holds_units(first, header):
             break
-        notices.append(
-            f"Skipped the units in row {grid.rows[first]}: {listed(block.cells(first), 6)} "
-            f"(override: first_row={grid.rows[first]})."
-        )
+        row = int(grid.rows[first])
+        sentence = f"Skipped the units in row {row}: {listed(block.cells(first), 6)}."
+        notices.append(Notice("skipped_units", sentence, [row], override=f"first_row={row}"))
         first += 1
     return Start(header, first, top)
 

@@ -17,6 +17,7 @@ from actlab.io.reading.grid import Grid, check_size
 from actlab.io.reading.options import Options
 from actlab.io.reading.spaced import split_spaced
 from actlab.io.reading.spelling import is_number
+from actlab.notices import Notice
 
 MAX_SPACED_BYTES = 200_000_000  # it is split in Python, at ten times its size in memory
 _UTF_16 = ["utf_16", "utf_16_le", "utf_16_be"]
@@ -26,14 +27,15 @@ _SAMPLE_CHARACTERS = 30_000
 _BLOCK_BYTES = 2**25
 
 
-def read_text(data: bytes, options: Options, notices: list[str]) -> tuple[Grid, str]:
+def read_text(data: bytes, options: Options, notices: list[Notice]) -> tuple[Grid, str]:
     """The cells of delimited or space-aligned text, and the delimiter."""
     data = _as_utf8(data, options.encoding, notices).removesuffix(b"\x1a")  # DOS's end of file
     sample = _sample(data, options.header_row or options.first_row or 1)
     declared = re.match(rb'"?sep=([,;\t|])"?\s', data)  # Excel's way of naming the delimiter
     delimiter = options.delimiter or (declared[1].decode() if declared else _find_delimiter(sample))
     if options.delimiter is None and delimiter != "," and any(delimiter in line for line in sample):
-        notices.append(f"Cells are separated by {_DELIMITERS[delimiter]} (override: delimiter=).")
+        sentence = f"Cells are separated by {_DELIMITERS[delimiter]}."
+        notices.append(Notice("delimiter", sentence, override="delimiter="))
     if delimiter == " ":
         if len(data) > MAX_SPACED_BYTES:
             limit = MAX_SPACED_BYTES // 10**6
@@ -61,14 +63,14 @@ def _blank_lines(grid: Grid, data: bytes, delimiter: str) -> list[int]:
     return [at for at in blank if not lines[at].strip() and delimiter.encode() not in lines[at]]
 
 
-def _as_utf8(data: bytes, encoding: str | None, notices: list[str]) -> bytes:
+def _as_utf8(data: bytes, encoding: str | None, notices: list[Notice]) -> bytes:
     if encoding is None and data.isascii() and b"\0" not in data:
         return data
     if encoding is None:
         encoding = _find_encoding(data)
         if encoding != "utf_8":
             name = "UTF-16" if encoding in _UTF_16 else "Windows-1252"
-            notices.append(f"The text is in {name} (override: encoding=).")
+            notices.append(Notice("encoding", f"The text is in {name}.", override="encoding="))
     try:
         text = data.decode(encoding)
     except LookupError:

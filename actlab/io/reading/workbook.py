@@ -15,6 +15,7 @@ from actlab.io.columns import find_columns
 from actlab.io.reading.grid import Grid
 from actlab.io.reading.options import Options
 from actlab.io.reading.spelling import is_number
+from actlab.notices import Notice
 from actlab.phrases import listed
 
 UNCALCULATED = "#FORMULA!"  # stands for a formula whose result is not in the file
@@ -24,7 +25,7 @@ _PEEKED_ROWS = 200
 _SAVE_AS = "Save it as .xlsx or CSV."
 
 
-def read_workbook(data: bytes, options: Options, notices: list[str]) -> Grid:
+def read_workbook(data: bytes, options: Options, notices: list[Notice]) -> Grid:
     """The cells of the sheet that holds the table, as the text of a CSV file would give them."""
     try:
         _check_archive(data)
@@ -55,7 +56,7 @@ def _check_archive(data: bytes) -> None:
         )
 
 
-def _read_values(data: bytes, wanted: str | int | None, notices: list[str]) -> list[list[Any]]:
+def _read_values(data: bytes, wanted: str | int | None, notices: list[Notice]) -> list[list[Any]]:
     from openpyxl import load_workbook
     from openpyxl.cell.read_only import EMPTY_CELL
 
@@ -107,7 +108,7 @@ def _find(sheets: list[Any], wanted: str | int) -> Any:
     return sheets[at]
 
 
-def _choose(sheets: list[Any], notices: list[str]) -> Any:
+def _choose(sheets: list[Any], notices: list[Notice]) -> Any:
     """The first visible sheet with a fair share of the numbers: notes and covers have few."""
     visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"] or sheets
     if len(sheets) == 1:
@@ -122,7 +123,9 @@ def _choose(sheets: list[Any], notices: list[str]) -> Any:
     others = [sheet.title for sheet in visible if filled[sheet] and sheet is not chosen]
     if others or chosen is not sheets[0]:
         rest = f", and not {listed(others)}" if others else ""
-        notices.append(f"Read the sheet {chosen.title!r}{rest} (override: sheet=).")
+        notices.append(
+            Notice("sheet", f"Read the sheet {chosen.title!r}{rest}.", override="sheet=")
+        )
     return chosen
 
 
