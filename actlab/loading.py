@@ -18,7 +18,7 @@ from actlab.models import Model, file
 # A file names a kind and never a module. Each module is imported when its kind is first opened.
 RESTORERS = {
     "compression": "actlab.chemometrics.compression.model",
-    "dynamic": "actlab.dynamics.storage",
+    "dynamic": "actlab.dynamics.model",
     "nlpca": "actlab.chemometrics.nlpca.model",
     "nnpls": "actlab.chemometrics.nnpls.model",
 }

@@ -64,7 +64,7 @@ def identify(
         _check_folder(out, [path for path in (data, test) if path], force)
 
     from actlab import dynamics
-    from actlab.dynamics.calls import describe_test, unbroken
+    from actlab.dynamics.scoring import describe_test, unbroken
     from actlab.phrases import listed
 
     table = read_file(data, reading)
@@ -120,7 +120,7 @@ def simulate(
 ) -> None:
     """Run a dynamic model free over a table's inputs, and compare it with any measured outputs."""
     from actlab.dynamics import DynamicModel
-    from actlab.dynamics.sheets import Request, simulate_table
+    from actlab.dynamics.sheets import SimulationRequest, simulate_table
     from actlab.io.tables import read_with_text
     from actlab.loading import load
 
@@ -136,7 +136,7 @@ def simulate(
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         added, notes = simulate_table(
-            fitted, table, Request(*names, time, record, start, ahead, extend)
+            fitted, table, SimulationRequest(*names, time, record, start, ahead, extend)
         )
     while any(name in as_typed for name in added):  # as when the table is an earlier result
         added = added.add_suffix("_new")

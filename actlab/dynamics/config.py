@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field
 
 from actlab.checks import real_number, whole_number
 from actlab.dynamics import from_table, grid, identify
-from actlab.dynamics.calls import describe_test, unbroken
+from actlab.dynamics.scoring import describe_test, unbroken
 from actlab.engine import describe_devices, find_devices
 from actlab.runs import schema, values
 from actlab.runs.folder import Results, csv, parquet

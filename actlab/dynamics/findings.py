@@ -1,4 +1,4 @@
-"""What a search found, beyond the model itself."""
+"""What a search found, beyond the model itself: its tables, verdict and residual tests."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -6,14 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from actlab.dynamics.fitter import Fit
-from actlab.dynamics.residuals import correlations
+from actlab.dynamics.fitter import SystemFit
+from actlab.dynamics.grid import ModelDesign
 from actlab.dynamics.saturation import limit_notices
-from actlab.dynamics.search import Search
+from actlab.dynamics.search import RoundResults
+from actlab.dynamics.segments import SignalRecord
 from actlab.dynamics.signals import Signals
-from actlab.dynamics.tables import run_table, summary_table
 from actlab.dynamics.timeline import Timeline
-from actlab.dynamics.verdict import Verdict, judge
+from actlab.dynamics.verdict import SimulationVerdict, judge
+from actlab.evaluation.run_tables import typed_table
 from actlab.phrases import listed
 
 TITLES = {
@@ -26,13 +27,14 @@ TITLES = {
 
 _JUDGED = 1  # the round whose held-out stretch gives the verdict
 _MOST_KEPT = 2000  # samples of that stretch that are kept for plots
-_LAGS = 20
-_LEADERS = 5
+_LAGS = 20  # of the residual correlations
+_LEADERS = 5  # rows of the summary that are printed
 _USELESS = 0.9  # of the squared error that the mean output makes
 _NO_BETTER_THAN_THE_MEAN = (
     "On held-out time the free run is hardly better than the mean output. An input may be missing, "
     "or the system may have changed during the record."
 )
+_Z = 1.959964  # 95 %
 
 
 class Findings(NamedTuple):
@@ -44,7 +46,7 @@ class Findings(NamedTuple):
         correlations: Of the one-step residuals on that stretch.
     """
 
-    verdict: Verdict
+    verdict: SimulationVerdict
     best: dict[str, Any]
     runs: pd.DataFrame
     summary: pd.DataFrame
@@ -64,7 +66,12 @@ class Findings(NamedTuple):
 
 
 def gather(
-    kind: str, timeline: Timeline, signals: Signals, found: Search, linear: Search, notices: list
+    kind: str,
+    timeline: Timeline,
+    signals: Signals,
+    found: RoundResults,
+    linear: RoundResults,
+    notices: list,
 ) -> Findings:
     """Compare a search with that of the linear models."""
     is_single = len(signals.y.names) == 1
@@ -87,7 +94,7 @@ def gather(
     notices = [*notices, *limit_notices(found.final[0].member.system.limits, signals.y)]
     return Findings(
         judge(own - measured, baseline - measured, unit, TITLES[kind], criterion),
-        found.final[0].cell.as_arguments(),
+        found.final[0].design.as_arguments(),
         run_table(fits, kind, unit, column),
         summary_table(fits, final, kind, unit, column),
         signals.y.in_units(np.stack([measured, own, baseline])[:, :_MOST_KEPT]),
@@ -96,5 +103,89 @@ def gather(
     )
 
 
-def _mean_run(fits: Sequence[Fit], like: np.ndarray) -> np.ndarray:
+def _mean_run(fits: Sequence[SystemFit], like: np.ndarray) -> np.ndarray:
     return np.mean([fit.outputs for fit in fits], axis=0) if fits else np.full_like(like, np.inf)
+
+
+def run_table(fits: Sequence[SystemFit], kind: str, unit: float, error: str) -> pd.DataFrame:
+    """Return a row for each fit. Round 3 has no held-out samples, and so no error."""
+    return typed_table(
+        _described(fit.design, kind)
+        | {
+            "seed": fit.seed,
+            "training": fit.training,
+            "round": fit.round_index + 1,
+            "afresh": fit.afresh,
+            "status": fit.status,
+            "steps": fit.steps,
+            error: _rmse(fit.errors[-1:] if fit.round_index <= _JUDGED else (), unit),
+        }
+        for fit in fits
+    )
+
+
+def summary_table(
+    fits: Sequence[SystemFit], final: Sequence[SystemFit], kind: str, unit: float, error: str
+) -> pd.DataFrame:
+    """Return a row for each configuration with the errors of its best run, best first."""
+    by_design: dict[ModelDesign, list[SystemFit]] = {}
+    for fit in fits:
+        by_design.setdefault(fit.design, []).append(fit)
+    rows = []
+    for design, own in by_design.items():
+        held_out = [fit for fit in own if fit.round_index <= _JUDGED]
+        best = min(held_out, key=_furthest_then_lowest)
+        figures = {
+            error: _rmse(best.errors if best.round_index else (), unit),
+            "first_stretch": _rmse(best.errors[:1], unit),
+            "last_stretch": _rmse(best.errors[1:], unit),
+            "unstable": sum(not fit.is_stable for fit in own),
+            "members": sum(fit.design == design for fit in final),
+        }
+        rows.append(_described(design, kind) | figures)
+    return typed_table(rows).sort_values([error, "first_stretch"], kind="stable", ignore_index=True)
+
+
+def _furthest_then_lowest(fit: SystemFit) -> tuple[int, float]:
+    return -fit.round_index if fit.is_stable else 0, float(np.mean(fit.errors))
+
+
+def _described(design: ModelDesign, kind: str) -> dict:
+    if design.units:
+        return {"model": kind, **design.as_cells()}
+    no_units = {} if kind == "arx" else {"hidden": 0, "activation": ""}
+    return {"model": "arx", **design.as_cells(), **no_units}
+
+
+def _rmse(errors: Sequence[float], unit: float) -> float:
+    return unit * np.sqrt(np.mean(errors)) if errors and np.isfinite(errors).all() else np.nan
+
+
+def correlations(pieces: Sequence[SignalRecord], signals: Signals, lags: int) -> pd.DataFrame:
+    """Correlate residuals e[t], which stand in for y, with e[t − lag] and each u[t − lag].
+
+    Chance alone stays within ± `band` 95 times in 100. For an input that is Bartlett's formula,
+    which widens the band when both series are slow.
+    """
+    u, e = (np.concatenate(each) for each in zip(*pieces, strict=True))
+    edges = np.cumsum([len(piece.y) for piece in pieces])[:-1]
+    lags = min(lags, max(len(piece.y) for piece in pieces) - 1)
+
+    def correlation(now: np.ndarray, earlier: np.ndarray) -> np.ndarray:
+        """Return the correlation of now[t] with earlier[t − lag], for lag = 0 … lags."""
+        now, earlier = now - now.mean(), earlier - earlier.mean()
+        pairs = list(zip(np.split(now, edges), np.split(earlier, edges), strict=True))
+        sums = [sum(a[k:] @ b[: max(len(b) - k, 0)] for a, b in pairs) for k in range(lags + 1)]
+        return np.array(sums) / (np.linalg.norm(now) * np.linalg.norm(earlier) or 1.0)
+
+    rows = []
+    for output, residual in zip(signals.y.names, e.T, strict=True):
+        own = correlation(residual, residual)
+        rows += [(output, "residual", k, own[k], _Z / np.sqrt(len(e))) for k in range(1, lags + 1)]
+        for name, values in zip(signals.u.names, u.T, strict=True):
+            taper = 1 - np.arange(1, lags + 1) / (lags + 1)  # keeps the variance positive
+            variance = (1 + 2 * (taper * own[1:]) @ correlation(values, values)[1:]) / len(e)
+            cross = enumerate(correlation(residual, values))
+            rows += [(output, name, k, value, _Z * np.sqrt(variance)) for k, value in cross]
+    table = pd.DataFrame(rows, columns=["output", "against", "lag", "correlation", "band"])
+    return table.assign(outside=table["correlation"].abs() > table["band"])

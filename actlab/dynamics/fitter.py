@@ -9,38 +9,38 @@ import numpy as np
 from tqdm import tqdm
 
 from actlab import activations
-from actlab.dynamics.arx import Regression, Start
-from actlab.dynamics.grid import Cell
-from actlab.dynamics.program import Outcome, Own, Shared, Train
+from actlab.dynamics.arx import ArxFit, ArxRegression
+from actlab.dynamics.grid import ModelDesign
+from actlab.dynamics.program import Parameters, Structure, TrainingData, TrainSystem
 from actlab.dynamics.segments import Lags, Span, cut, divided, padded
-from actlab.dynamics.structure import Parameters, Structure
-from actlab.dynamics.timeline import Member, Timeline
+from actlab.dynamics.timeline import LaggedSystem, Timeline
 from actlab.engine import Engine, Job, Run
-from actlab.networks import MLP, RBF, Menu, Network, Settings, WaveletNetwork
+from actlab.networks import MLP, RBF, Menu, Network, WaveletNetwork
 from actlab.training import Status, Trainer
+from actlab.training.runs import Outcome, RunSettings
 
 ONE_STEP, FREE_RUN = "one-step", "free-run"
 
 # The most samples that each round trains on. A long record is sampled in segments.
 _MOST_SAMPLES = (4096, 16_384, 131_072)
-_SAMPLE_ROWS = 256
+_SAMPLE_ROWS = 256  # regressors, by which units are first placed
 
 
-class Fit(NamedTuple):
+class SystemFit(NamedTuple):
     """A model on its way through the rounds.
 
     Attributes:
         training: The error that it is trained on.
-        stage: The latest round in which it was trained.
+        round_index: The latest round in which it was trained, from 0.
         errors: Its standardised free-run mean squared error in each round so far.
         outputs: Its latest free run.
         afresh: Whether it began in the last round, rather than going through the others.
     """
 
-    cell: Cell
+    design: ModelDesign
     seed: int = 0
     training: str = ONE_STEP
-    stage: int = 0
+    round_index: int = 0
     params: Parameters | None = None
     member: Any = None
     status: str = Status.converged.name
@@ -54,24 +54,28 @@ class Fit(NamedTuple):
         return self.status not in ("unstable", Status.diverged.name)
 
 
-def fit_arx(timeline: Timeline, cells: Sequence[Cell], stage: int) -> list[Fit]:
+def fit_arx(
+    timeline: Timeline, designs: Sequence[ModelDesign], round_index: int
+) -> list[SystemFit]:
     """Fit linear models by least squares, and score them."""
 
-    def solved(cell: Cell) -> Fit:
-        spans = timeline.training(stage, cell.lags.memory)
-        start = Regression.of(timeline.records, spans, cell.lags).solve()
-        return Fit(cell, stage=stage, member=Member(start.system, cell.lags))
+    def solved(design: ModelDesign) -> SystemFit:
+        spans = timeline.training(round_index, design.lags.memory)
+        start = ArxRegression.of(timeline.records, spans, design.lags).solve()
+        return SystemFit(
+            design, round_index=round_index, member=LaggedSystem(start.system, design.lags)
+        )
 
-    return [scored(timeline, solved(cell)) for cell in cells]
+    return [scored(timeline, solved(design)) for design in designs]
 
 
-def scored(timeline: Timeline, fit: Fit) -> Fit:
+def scored(timeline: Timeline, fit: SystemFit) -> SystemFit:
     """Add a fit's free run and its error, or mark it as unstable."""
     if fit.is_stable:
-        outputs = timeline.simulated(fit.member, fit.stage)
-        is_linear = fit.cell.units is None
+        outputs = timeline.simulated(fit.member, fit.round_index)
+        is_linear = fit.design.units is None
         if timeline.is_bounded(outputs) and (is_linear or timeline.survives_stress(fit.member)):
-            error = float(np.mean((outputs - timeline.measured(fit.stage)) ** 2))
+            error = float(np.mean((outputs - timeline.measured(fit.round_index)) ** 2))
             return fit._replace(errors=(*fit.errors, error), outputs=outputs)
     return fit._replace(status="unstable", errors=(*fit.errors, np.inf), outputs=None)
 
@@ -89,24 +93,24 @@ class Fitter:
     timeline: Timeline
     kind: str
     network: str
-    cells: Sequence[Cell]
+    designs: Sequence[ModelDesign]
     trainer: Trainer
     engine: Engine
     warm_up: int
     horizon: int
     bar: tqdm
     limits: Sequence[np.ndarray] | None
-    _starts: dict[Lags, tuple[Start, np.ndarray]] = field(default_factory=dict)
+    _starts: dict[Lags, tuple[ArxFit, np.ndarray]] = field(default_factory=dict)
 
-    def train(self, fits: Sequence[Fit], stage: int) -> list[Fit]:
+    def train(self, fits: Sequence[SystemFit], round_index: int) -> list[SystemFit]:
         """Carry each fit on from where it stands, with a round's samples, and score it."""
         jobs: dict[tuple, Job] = {}
         runs = []
         for fit in fits:
-            key = fit.cell.lags, self._structure(fit.cell), fit.cell.activation, fit.training
+            key = fit.design.lags, self._structure(fit.design), fit.design.activation, fit.training
             if key not in jobs:
-                jobs[key] = self._job(fit, stage)
-            runs.append(Run(jobs[key], self._own(fit)))
+                jobs[key] = self._job(fit, round_index)
+            runs.append(Run(jobs[key], self._cast(self._run_settings(fit))))
         outcomes: dict[int, Outcome] = {}
 
         def receive(position: int, outcome: Outcome) -> None:
@@ -115,82 +119,88 @@ class Fitter:
 
         self.bar.total += len(runs)
         self.engine.stream(runs, receive)
-        return [self._finished(fit, outcomes[at], stage) for at, fit in enumerate(fits)]
+        return [self._finished(fit, outcomes[at], round_index) for at, fit in enumerate(fits)]
 
-    def _finished(self, fit: Fit, outcome: Outcome, stage: int) -> Fit:
+    def _finished(self, fit: SystemFit, outcome: Outcome, round_index: int) -> SystemFit:
         params = jax.tree.map(np.float64, outcome.params)
-        structure = self._structure(fit.cell)
-        settings = self._settings(fit.cell)._replace(choice=self._choice(fit.cell))
-        start, _ = self._start(fit.cell.lags, stage)
+        structure = self._structure(fit.design)
+        settings = self._run_settings(fit).settings(self._choice(fit.design))
+        start, _ = self._start(fit.design.lags, round_index)
         system = structure.system(params, start, lambda p: structure.network.to_stages(p, settings))
         fit = fit._replace(
-            stage=stage,
+            round_index=round_index,
             params=params,
-            member=Member(jax.tree.map(lambda leaf: np.array(leaf, float), system), fit.cell.lags),
+            member=LaggedSystem(
+                jax.tree.map(lambda leaf: np.array(leaf, float), system), fit.design.lags
+            ),
             status=Status(int(outcome.status)).name,
             steps=int(outcome.steps),
-            errors=fit.errors[:stage],
+            errors=fit.errors[:round_index],
         )
         return scored(self.timeline, fit)
 
-    def _job(self, fit: Fit, stage: int) -> Job:
-        spans, length, count = self._segments(stage)
-        lags, structure = fit.cell.lags, self._structure(fit.cell)
+    def _job(self, fit: SystemFit, round_index: int) -> Job:
+        spans, length, count = self._segments(round_index)
+        lags, structure = fit.design.lags, self._structure(fit.design)
         segments = cut(self.timeline.records, spans, lags, self.warm_up, length)
         segments = padded(segments, self.warm_up + length, count)
         segments = segments.one_step() if fit.training == ONE_STEP else segments
-        shared = self._cast(Shared(segments, *self._start(lags, stage), self._choice(fit.cell)))
+        shared = self._cast(
+            TrainingData(segments, *self._start(lags, round_index), self._choice(fit.design))
+        )
         size = sum(leaf.size for leaf in jax.tree.leaves(structure.from_arx(shared.start.system)))
         footprint = 8 * size * (4 * min(segments.y.size, max(8192, 32 * size)) + 4 * size)
         self.engine.check_fits(footprint, "Use fewer lags, hidden units or channels.")
-        return Job(Train(structure, self.trainer), shared, footprint)
+        return Job(TrainSystem(structure, self.trainer), shared, footprint)
 
-    def _segments(self, stage: int) -> tuple[list[Span], int, int]:
+    def _segments(self, round_index: int) -> tuple[list[Span], int, int]:
         """Return a round's segments in a shuffled order, and the shape that they are padded to."""
         spans, everything = (
             divided(self.timeline.training(each, self.warm_up), self.horizon)
-            for each in (stage, -1)
+            for each in (round_index, -1)
         )
         length = min(self.horizon, max(len(each.y) for each in self.timeline.records))
         # Short records give every round the same shape, and so one program.
-        count = min(len(everything), -(-_MOST_SAMPLES[stage] // length))
+        count = min(len(everything), -(-_MOST_SAMPLES[round_index] // length))
         order = np.random.default_rng(0).permutation(len(spans))
         return [spans[at] for at in order[:count]], length, count
 
-    def _start(self, lags: Lags, stage: int = 0) -> tuple[Start, np.ndarray]:
+    def _start(self, lags: Lags, round_index: int = 0) -> tuple[ArxFit, np.ndarray]:
         """Return the first round's ARX model with this round's limits, and some regressors."""
         if lags not in self._starts:
-            table = Regression.of(
-                self.timeline.records, self.timeline.training(0, self.warm_up), lags
-            )
+            spans = self.timeline.training(0, self.warm_up)
+            table = ArxRegression.of(self.timeline.records, spans, lags)
             rows = np.linspace(0, len(table.x) - 1, _SAMPLE_ROWS).astype(int)
             self._starts[lags] = table.solve(), table.x[rows]
         start, sample = self._starts[lags]
-        limited = replace(start.system, limits=self.limits and self.limits[stage])
+        limited = replace(start.system, limits=self.limits and self.limits[round_index])
         return start._replace(system=limited), sample
 
-    def _own(self, fit: Fit) -> Own:
-        cell = fit.cell
-        params = fit.params or self._structure(cell).from_arx(self._start(cell.lags)[0].system)
-        weight_decay = cell.units and cell.units.weight_decay
-        penalties = np.array(weight_decay, float), np.array(cell.shrinkage)
-        return self._cast(
-            Own(params, *penalties, self._settings(cell), np.array(fit.seed, np.uint32))
+    def _run_settings(self, fit: SystemFit) -> RunSettings:
+        design, units = fit.design, fit.design.units
+        assert units is not None, "ARX is not trained"
+        arx, _ = self._start(design.lags)
+        return RunSettings(
+            seed=np.array(fit.seed, np.uint32),
+            weight_decay=np.array(units.weight_decay, float),
+            steepness=np.array(units.steepness),
+            widths=np.array(design.hidden, np.int32),
+            start=fit.params or self._structure(design).from_arx(arx.system),
+            parameters={"shrinkage": np.array(design.shrinkage)},
         )
 
-    def _structure(self, cell: Cell) -> Structure:
+    def _structure(self, design: ModelDesign) -> Structure:
         inputs, outputs = (each.shape[1] for each in self.timeline.records[0])
         if self.kind == "narx":
-            width = cell.lags.outputs * outputs + cell.lags.inputs * inputs
-            return Structure(self._network(cell, width, outputs))
-        network = self._network(cell, 1, 1)
-        return Structure(
-            network, inputs * ("hammerstein" in self.kind), outputs * ("wiener" in self.kind)
-        )
+            width = design.lags.outputs * outputs + design.lags.inputs * inputs
+            return Structure(self._network(design, width, outputs))
+        network = self._network(design, 1, 1)
+        before = inputs if "hammerstein" in self.kind else 0
+        return Structure(network, before, after=outputs if "wiener" in self.kind else 0)
 
-    def _network(self, cell: Cell, inputs: int, outputs: int) -> Network:
+    def _network(self, design: ModelDesign, inputs: int, outputs: int) -> Network:
         """Pad the layers to a multiple of 8 units, so that similar widths share a program."""
-        units = [-(-each // 8) * 8 for each in cell.hidden]
+        units = [-(-each // 8) * 8 for each in design.hidden]
         menus = (self._menu,) * len(units)
         if self.network == "rbf":
             return RBF(inputs, units[0], outputs, self._menu)
@@ -199,15 +209,12 @@ class Fitter:
 
     @property
     def _menu(self) -> Menu:
-        return Menu(tuple(dict.fromkeys(each for cell in self.cells for each in cell.activation)))
-
-    def _choice(self, cell: Cell) -> np.ndarray:
-        return np.array([self._menu.options.index(each) for each in cell.activation], np.int32)
-
-    def _settings(self, cell: Cell) -> Settings:
-        return Settings(
-            np.array(cell.units and cell.units.steepness), np.array(cell.hidden, np.int32)
+        return Menu(
+            tuple(dict.fromkeys(each for design in self.designs for each in design.activation))
         )
+
+    def _choice(self, design: ModelDesign) -> np.ndarray:
+        return np.array([self._menu.options.index(each) for each in design.activation], np.int32)
 
     def _cast(self, tree: Any) -> Any:
         dtype = np.float64 if self.engine.float64 else np.float32

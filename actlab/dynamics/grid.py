@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from actlab.activations import Activation
 from actlab.checks import as_list, is_auto, is_grid, real_number, whole_number
 from actlab.dynamics.segments import Lags
@@ -14,31 +16,34 @@ from actlab.families.grid import Configuration, make_grid
 KINDS = ("narx", "hammerstein", "wiener", "hammerstein-wiener", "arx")
 NETWORKS = {"mlp": ["tanh", "silu"], "rbf": ["gaussian"], "wavelet": ["morlet"]}
 MOST_LAGS = 200
-MOST_CELLS = 20_000
+MOST_DESIGNS = 20_000
 
 _OF_UNITS = ("hidden", "activation", "steepness", "weight_decay")
 _ARX_LAGS = (1, 2, 3, 4, 6, 8, 12, 16)
 _SAMPLES_PER_REGRESSOR = 6
 _LONG = 20_000  # samples
+_SHRINKAGES = [1.0, 3.0]  # which keep NARX near the stable ARX model unless the record is long
+_LIGHT_SHRINKAGE = 0.03
+_SHRINKAGE_OF_CURVES = 0.2  # a static curve is outside the recursion, and needs less
 _NEARBY = 2  # samples of delay
 # Operations in one JᵀJ, above which the default grid is thinned, and then loses its longest lags.
 _COSTLY, _TOO_COSTLY = 6e7, 2e8
 
 
-class Options(NamedTuple):
+class GridArguments(NamedTuple):
     """The arguments of `identify` that may be grids. None leaves the choice to the recipe."""
 
-    lags: Any
-    input_lags: Any
-    delay: Any
-    hidden: Any
-    activation: Any
-    steepness: Any
-    weight_decay: Any
-    shrinkage: Any
+    lags: Any = None
+    input_lags: Any = None
+    delay: Any = None
+    hidden: Any = None
+    activation: Any = None
+    steepness: Any = None
+    weight_decay: Any = None
+    shrinkage: Any = None
 
 
-class Size(NamedTuple):
+class RecordSize(NamedTuple):
     """How much there is to learn from, and how far back a default model may reach."""
 
     samples: int
@@ -48,7 +53,7 @@ class Size(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Cell:
+class ModelDesign:
     """One configuration. ARX has no `units`."""
 
     lags: Lags
@@ -68,7 +73,10 @@ class Cell:
         delay = self.lags.delay
         values: dict[str, Any] = {"lags": self.lags.outputs}
         if delay:
-            values |= {"input_lags": self.lags.inputs, "delay": delay if delay[1:] else delay[0]}
+            values |= {
+                "input_lags": self.lags.inputs,
+                "delay": delay if len(delay) > 1 else delay[0],
+            }
         if self.units is None:
             return values
         units = self.units.as_arguments()
@@ -77,13 +85,10 @@ class Cell:
     def as_cells(self) -> dict[str, Any]:
         """Return the same for a table, with tuples as text."""
         cells = self.as_arguments()
-        if self.lags.delay[1:]:
+        if len(self.lags.delay) > 1:
             cells["delay"] = "/".join(map(str, self.lags.delay))
-        return (
-            cells | {k: v for k, v in self.units.as_cells().items() if k in _OF_UNITS}
-            if self.units
-            else cells
-        )
+        of_units = self.units.as_cells() if self.units else {}
+        return cells | {name: value for name, value in of_units.items() if name in _OF_UNITS}
 
 
 def choice(value: Any, name: str, known: Sequence[str]) -> str:
@@ -94,7 +99,7 @@ def choice(value: Any, name: str, known: Sequence[str]) -> str:
     return spelling
 
 
-def checked_lags(options: Options, inputs: int) -> Options:
+def checked_lags(options: GridArguments, inputs: int) -> GridArguments:
     """Turn each of lags, input_lags and delay that was given into a list of valid values."""
 
     def counts(values: Any, name: str) -> list[int] | None:
@@ -119,27 +124,31 @@ def checked_lags(options: Options, inputs: int) -> Options:
     )
 
 
-def longest_memory(options: Options) -> int:
+def longest_memory(options: GridArguments) -> int:
     """Return how far back the lags and delays that were given reach."""
     lags = max(options.lags or [1])
     delay = max((each for delays in options.delay or [] for each in delays), default=0)
     input_lags = max(options.input_lags or options.lags or [8 if delay else 1])
-    return max(lags, input_lags + delay - (options.delay is not None))
+    return max(lags, input_lags + delay - 1 if options.delay else input_lags)
 
 
-def arx_cells(
-    size: Size, delays: list[tuple[int, ...]], given: Options | None = None
-) -> list[Cell]:
+def arx_designs(
+    size: RecordSize, delays: list[tuple[int, ...]], given: GridArguments | None = None
+) -> list[ModelDesign]:
     """Return the linear models to compare: those asked for, or orders 1 to 16."""
-    given = given or Options(*[None] * len(Options._fields))
+    given = given or GridArguments()
     delays = given.delay or delays
     orders = given.lags or _affordable(_ARX_LAGS, size)
-    return [Cell(each) for order in orders for each in _lags(order, delays, given, size)]
+    return [ModelDesign(each) for order in orders for each in _lags(order, delays, given, size)]
 
 
-def network_cells(
-    kind: str, network: str, given: Options, size: Size, delays: dict[int, list[tuple[int, ...]]]
-) -> list[Cell]:
+def network_designs(
+    kind: str,
+    network: str,
+    given: GridArguments,
+    size: RecordSize,
+    delays: dict[int, list[tuple[int, ...]]],
+) -> list[ModelDesign]:
     """Return every combination of what was given with what the recipe adds.
 
     Args:
@@ -148,24 +157,26 @@ def network_cells(
     is_narx = kind == "narx"
 
     def cost(order: int) -> float:
+        """Estimate the operations in one JᵀJ, for 8 hidden units."""
         channels = size.inputs + size.outputs
-        weights = order * channels * (size.outputs + 8 * is_narx) + 8 * (
-            size.outputs + 2 * channels
-        )
+        per_regressor = size.outputs + 8 if is_narx else size.outputs
+        weights = order * channels * per_regressor + 8 * (size.outputs + 2 * channels)
         return min(size.samples * size.outputs, max(4096, 16 * weights)) * weights**2
 
     orders = given.lags or _affordable((2, 4, 8) if is_narx else (1, 2, 3, 4), size)
     if not given.lags and cost(orders[-1]) > _TOO_COSTLY:
         orders = [each for each in (1, 2, 4) if each == 1 or cost(each) <= _TOO_COSTLY]
-    thinning = sum(cost(max(orders)) > limit for limit in (_COSTLY, _TOO_COSTLY))
+    is_costly, is_too_costly = (cost(max(orders)) > limit for limit in (_COSTLY, _TOO_COSTLY))
 
     # A long record can afford a light penalty and gently curved units, which extrapolate further.
-    is_fine = is_narx and network == "mlp" and size.samples >= _LONG and thinning < 2
+    is_fine = is_narx and network == "mlp" and size.samples >= _LONG and not is_too_costly
 
     units = make_grid(
         {
-            "hidden": _or(given.hidden, [8] if thinning else [4, 8]),
-            "activation": _or(given.activation, NETWORKS[network] + ["sine"] * is_fine),
+            "hidden": _or(given.hidden, [8] if is_costly else [4, 8]),
+            "activation": _or(
+                given.activation, [*NETWORKS[network], "sine"] if is_fine else NETWORKS[network]
+            ),
             "steepness": _or(given.steepness, [0.3, 1.0] if is_fine else 1.0),
             "weight_decay": 0.0 if _is_open(given.weight_decay) else given.weight_decay,
         }
@@ -174,31 +185,37 @@ def network_cells(
         raise ValueError('A list of weight_decay holds numbers only. Give "auto" on its own.')
     if network != "mlp" and any(len(each.hidden) > 1 for each in units):
         raise ValueError(f"A {network} network has one hidden layer. Give hidden as a number.")
-    for_narx = [0.03] if is_fine else [3.0] if thinning > 1 else [1.0, 3.0]
-    usual = for_narx if is_narx else [0.2]
-    shrinkages = as_list(
-        _or(given.shrinkage, usual if _is_open(given.weight_decay) else 0), "shrinkage"
-    )
+    if not _is_open(given.weight_decay):
+        usual = 0
+    elif not is_narx:
+        usual = _SHRINKAGE_OF_CURVES
+    elif is_fine:
+        usual = _LIGHT_SHRINKAGE
+    else:
+        usual = _SHRINKAGES[-1] if is_too_costly else _SHRINKAGES
+    shrinkages = as_list(_or(given.shrinkage, usual), "shrinkage")
     lags = []
     for order in orders:
-        likeliest = delays[min(delays, key=lambda each: abs(each - order))]
-        # A thinned grid keeps the second delay only if the lags of the first may fall short.
-        is_far = any(
-            b - a > _NEARBY
-            for each in likeliest[1:2]
-            for a, b in zip(likeliest[0], each, strict=True)
-        )
-        lags += _lags(order, given.delay or likeliest[: 1 + (is_far or not thinning)], given, size)
+        dead_time, *others = delays[min(delays, key=lambda each: abs(each - order))]
+        # A costly grid keeps the second delay only if the lags of the first may fall short.
+        second = [
+            each
+            for each in others[:1]
+            if not is_costly or np.any(np.subtract(each, dead_time) > _NEARBY)
+        ]
+        lags += _lags(order, given.delay or [dead_time, *second], given, size)
     axes = lags, units, [real_number(each, "shrinkage", zero=True) for each in shrinkages]
-    if (count := math.prod(map(len, axes))) > MOST_CELLS:
+    if (count := math.prod(map(len, axes))) > MOST_DESIGNS:
         raise ValueError(
             f"This grid has {count:,} configurations, and the limit is {MOST_CELLS:,}. "
             "Use fewer values."
         )
-    return list(dict.fromkeys(Cell(*each) for each in product(*axes)))
+    return list(dict.fromkeys(ModelDesign(*each) for each in product(*axes)))
 
 
-def _lags(order: int, delays: Sequence[tuple[int, ...]], given: Options, size: Size) -> list[Lags]:
+def _lags(
+    order: int, delays: Sequence[tuple[int, ...]], given: GridArguments, size: RecordSize
+) -> list[Lags]:
     """Cross an order with the delays. If they reach too far back, only a guess is shortened."""
     found = []
     for count, delay in product(given.input_lags or [order], delays):
@@ -209,7 +226,7 @@ def _lags(order: int, delays: Sequence[tuple[int, ...]], given: Options, size: S
     return list(dict.fromkeys(found))
 
 
-def _affordable(orders: Sequence[int], size: Size) -> list[int]:
+def _affordable(orders: Sequence[int], size: RecordSize) -> list[int]:
     most = min(size.samples / _SAMPLES_PER_REGRESSOR / (size.inputs + size.outputs), size.reach)
     return [order for order in orders if order <= most] or [1]
 

@@ -5,30 +5,31 @@ from typing import Any
 
 import numpy as np
 
-from actlab.checks import seed_list, whole_number
+from actlab.checks import is_auto, seed_list, whole_number
 from actlab.dynamics import grid
-from actlab.dynamics.curves import hidden_ranges
-from actlab.dynamics.delays import dead_times
+from actlab.dynamics.analysis import hidden_ranges
+from actlab.dynamics.arx import dead_times
 from actlab.dynamics.findings import gather
 from actlab.dynamics.fitter import Fitter
 from actlab.dynamics.model import DynamicModel
-from actlab.dynamics.records import Recordings, read_records
+from actlab.dynamics.records import CheckedRecords, read_records
 from actlab.dynamics.saturation import output_limits
-from actlab.dynamics.search import Search, search_arx, search_networks
+from actlab.dynamics.search import RoundResults, search_arx, search_networks
 from actlab.dynamics.signals import Signals
 from actlab.dynamics.timeline import CUTS, Timeline
 from actlab.engine import DeviceLike
 from actlab.engine.opening import open_engine
 from actlab.engine.progress import progress_bar
 from actlab.phrases import counted
-from actlab.training import choice
+from actlab.training import Trainer, choice
 
 FEWEST_SAMPLES = 30
 LONGEST_REACH = 48
 
 _HORIZON, _HORIZON_WITHOUT_INPUT = 256, 10
-_WIENER_WARM_UP = 16
+_WIENER_WARM_UP = 16  # samples, since a state behind a curve is only found by degrees
 _MOST_STEPS = {"lm": 100, "lbfgs": 30}
+_COMMITTEE, _LARGE_COMMITTEE = 8, 40
 _SHORT = 2000  # samples, below which NARX gets a large committee if one output keeps it cheap
 
 
@@ -85,7 +86,7 @@ def identify(
             NARX takes that for a limit and never passes it.
         gaps: "split" treats the parts between missing samples as separate recordings.
         sample_time: For time axes and `linearise`. The default is the step of a pandas index.
-        trainer: "lm" (which "auto" means), "lbfgs", "adam" or an optax transformation.
+        trainer: "lm" (which "auto" means), "lbfgs", "adam", an optax transformation or a `Trainer`.
         executor, store: As in `sweep`.
 
     Example:
@@ -102,7 +103,7 @@ def identify(
     has_inputs = bool(data.inputs.names)
     if not has_inputs and kind not in ("narx", "arx"):
         raise ValueError(f'A {kind} model needs an input u. For a time series, use kind="narx".')
-    given = grid.Options(
+    given = grid.GridArguments(
         lags, input_lags, delay, hidden, activation, steepness, weight_decay, shrinkage
     )
     given = grid.checked_lags(given, len(data.inputs.names))
@@ -110,7 +111,8 @@ def identify(
     usual_horizon = _HORIZON if has_inputs else _HORIZON_WITHOUT_INPUT
     horizon = whole_number(usual_horizon if horizon is None else horizon, "horizon")
     is_varied = kind == "narx" and size.samples < _SHORT and size.outputs == 1
-    committee = (40 if is_varied else 8) if committee is None else committee
+    if committee is None:
+        committee = _LARGE_COMMITTEE if is_varied else _COMMITTEE
     committee = whole_number(committee, "committee", most=100)
     starts = seed_list(3 if seeds is None else seeds, seed)
     minimiser = _trainer(trainer, max_steps)
@@ -121,24 +123,26 @@ def identify(
     timeline = Timeline(records, size.reach, None if has_inputs else horizon)
     dead = dead_times(records, timeline.training(0, size.reach), max(size.reach - 4, 1))
     linear = search_arx(
-        timeline, grid.arx_cells(size, dead.candidates, given if kind == "arx" else None)
+        timeline, grid.arx_designs(size, dead.candidates, given if kind == "arx" else None)
     )
     found = linear
     if kind != "arx":
-        cells = grid.network_cells(
+        designs = grid.network_designs(
             kind, network, given, size, _likeliest_delays(linear, dead.earliest)
         )
-        warm_up = max(cell.lags.memory for cell in cells)
+        warm_up = max(design.lags.memory for design in designs)
         if "wiener" in kind:
             warm_up = max(warm_up, min(_WIENER_WARM_UP, size.reach))
         _refuse_short_records(data, warm_up)
         limits = None
         if kind == "narx" and saturation:
-            stretches = (timeline.training(stage, warm_up) for stage in range(len(CUTS)))
+            stretches = (
+                timeline.training(round_index, warm_up) for round_index in range(len(CUTS))
+            )
             limits = [output_limits(records, spans) for spans in stretches]
         with progress_bar(0, progress) as bar:
             fitter = Fitter(
-                timeline, kind, network, cells, minimiser, engine, warm_up, horizon, bar, limits
+                timeline, kind, network, designs, minimiser, engine, warm_up, horizon, bar, limits
             )
             found = search_networks(fitter, starts, committee, seeds is None, is_varied)
     if not found.final:
@@ -156,11 +160,11 @@ def identify(
     return DynamicModel(kind, signals, _members(found), findings, baseline, ranges)
 
 
-def _members(search: Search) -> tuple:
+def _members(search: RoundResults) -> tuple:
     return tuple(fit.member for fit in search.final)
 
 
-def _size(data: Recordings, memory: int) -> grid.Size:
+def _size(data: CheckedRecords, memory: int) -> grid.RecordSize:
     """Settle how far back a model may reach, and check that enough samples then remain."""
     _refuse_short_records(data, memory)
     lengths = np.array([len(each.y) for each in data.records] or [0])
@@ -171,10 +175,10 @@ def _size(data: Recordings, memory: int) -> grid.Size:
             f"only set its lags. Identification needs at least {FEWEST_SAMPLES} more than those. "
             "Record for longer, or use fewer lags."
         )
-    return grid.Size(samples, len(data.inputs.names), len(data.outputs.names), reach)
+    return grid.RecordSize(samples, len(data.inputs.names), len(data.outputs.names), reach)
 
 
-def _refuse_short_records(data: Recordings, memory: int) -> None:
+def _refuse_short_records(data: CheckedRecords, memory: int) -> None:
     for number, record in enumerate(data.records):
         if len(record.y) <= memory:
             name = f"Record {number}" if len(data.records) > 1 else "The record"
@@ -185,20 +189,23 @@ def _refuse_short_records(data: Recordings, memory: int) -> None:
             )
 
 
-def _likeliest_delays(linear: Search, dead_time: tuple[int, ...]) -> dict[int, list]:
+def _likeliest_delays(linear: RoundResults, dead_time: tuple[int, ...]) -> dict[int, list]:
     """For each order: the dead time, then the other delays by ARX's error in the first round."""
-    first = sorted((fit for fit in linear.fits if fit.stage == 0), key=lambda fit: fit.errors[0])
+    first = sorted(
+        (fit for fit in linear.fits if fit.round_index == 0), key=lambda fit: fit.errors[0]
+    )
     delays: dict[int, list] = {}
-    for lags in (fit.cell.lags for fit in first):
+    for lags in (fit.design.lags for fit in first):
         known = delays.setdefault(lags.outputs, [dead_time])
-        known += [lags.delay] * (lags.delay not in known)
+        if lags.delay not in known:
+            known.append(lags.delay)
     return delays
 
 
-def _trainer(trainer: Any, max_steps: int | None) -> Any:
-    name = "lm" if trainer == "auto" else trainer
-    if name == "backprop":
+def _trainer(trainer: Any, max_steps: int | None) -> Trainer:
+    trainer = "lm" if is_auto(trainer) else choice.checked(trainer)
+    if trainer == "backprop":
         raise ValueError('A free run has no rows to present one by one. Use trainer="sgd".')
-    usual = _MOST_STEPS.get(name) if isinstance(name, str) else None
+    usual = _MOST_STEPS.get(trainer) if isinstance(trainer, str) else None
     steps = usual if max_steps is None else whole_number(max_steps, "max_steps")
-    return choice.build(name, choice.ProblemSize(1, 1, 1), evidence=False, max_steps=steps)
+    return choice.build(trainer, choice.ProblemSize(1, 1, 1), evidence=False, max_steps=steps)

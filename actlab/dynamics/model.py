@@ -1,21 +1,29 @@
-"""The model that `identify` returns."""
+"""The model that `identify` returns, and its place in a model file."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import jax
 import numpy as np
 import pandas as pd
 
 from actlab.checks import whole_number
-from actlab.dynamics import calls
-from actlab.dynamics.curves import curve_table
+from actlab.dynamics import scoring
+from actlab.dynamics.analysis import curve_table, filter_poles, linearised
 from actlab.dynamics.findings import TITLES, Findings
-from actlab.dynamics.linearisation import filter_poles, linearised
-from actlab.dynamics.signals import Signals
-from actlab.dynamics.timeline import Member
-from actlab.dynamics.verdict import Verdict
+from actlab.dynamics.logs import Clock
+from actlab.dynamics.prediction import LONGEST_SIMULATION, simulate
+from actlab.dynamics.records import read_channels
+from actlab.dynamics.segments import Lags, SignalRecord, Span, cut
+from actlab.dynamics.signals import Channels, Signals, outside_range
+from actlab.dynamics.system import System
+from actlab.dynamics.timeline import LaggedSystem
+from actlab.dynamics.verdict import SimulationVerdict
+from actlab.engine.compilation import precision
+from actlab.io.columns import locate_columns
 from actlab.io.writing import PathLike
-from actlab.models.file import write_kind
+from actlab.models.file import known, write_kind
 from actlab.phrases import counted, written
 
 if TYPE_CHECKING:
@@ -34,7 +42,7 @@ class DynamicModel:
 
     kind: str
     signals: Signals
-    members: tuple[Member, ...]
+    members: tuple[LaggedSystem, ...]
     findings: Findings
     baseline: "DynamicModel | None" = None
     hidden_ranges: np.ndarray | None = None
@@ -53,7 +61,7 @@ class DynamicModel:
         return max(member.lags.memory for member in self.members)
 
     @property
-    def verdict(self) -> Verdict:
+    def verdict(self) -> SimulationVerdict:
         """Whether the model simulates better than ARX."""
         return self.findings.verdict
 
@@ -87,25 +95,26 @@ class DynamicModel:
         Warns:
             UserWarning: Some inputs are outside the training range. See `outside_domain`.
         """
-        return calls.simulate(self, u, y0, steps, averaged=True)
+        return simulate(self.members, self.signals, u, y0, steps, averaged=True)
 
     def simulate_members(
         self, u: Any = None, y0: Any = None, *, steps: int | None = None
     ) -> np.ndarray:
         """Return each member's free run, on a new first axis. Where they part, trust none."""
-        return calls.simulate(self, u, y0, steps, averaged=False)
+        return simulate(self.members, self.signals, u, y0, steps, averaged=False)
 
     def outside_domain(self, u: Any) -> np.ndarray:
         """Flag each sample at which an input passes its training range by over a tenth of it."""
-        return calls.outside_domain(self, u)
+        inputs = read_channels(u, self.signals.u.schema, "u", allow_gaps=True)
+        return np.asarray(outside_range(inputs, self.signals.u).any(axis=1))
 
     def predict_one_step(self, u: Any, y: Any) -> np.ndarray:
         """Predict each y[t] from the measurements up to t − 1. The first `memory` are NaN."""
-        return calls.predict_ahead(self, u, y, 1)
+        return scoring.predict_ahead(self, u, y, 1)
 
     def predict_ahead(self, u: Any, y: Any, steps: int) -> np.ndarray:
         """Predict each y[t] from the measurements up to t − steps and the inputs up to t."""
-        return calls.predict_ahead(self, u, y, steps)
+        return scoring.predict_ahead(self, u, y, steps)
 
     def evaluate(
         self, u: Any, y: Any, *, steps: int = 10, start: int | None = None
@@ -116,7 +125,7 @@ class DynamicModel:
             start: How many samples of each record set the state. The default is 50, or a fifth of
                 a short record.
         """
-        return calls.evaluate(self, u, y, steps, start)
+        return scoring.evaluate(self, u, y, steps, start)
 
     def residual_correlations(self, u: Any = None, y: Any = None, lags: int = 20) -> pd.DataFrame:
         """Correlate the one-step residuals with their past and with each input, with 95 % bands.
@@ -125,7 +134,7 @@ class DynamicModel:
         """
         if y is None:
             return self.findings.correlations
-        return calls.residual_correlations(self, u, y, lags)
+        return scoring.residual_correlations(self, u, y, lags)
 
     def step_response(
         self, input: str | int = 0, *, at: Any = None, size: float | None = None, steps: int = 100
@@ -136,7 +145,17 @@ class DynamicModel:
             at: The inputs before the step, with the system at rest. The default is their means.
             size: The default is the input's standard deviation.
         """
-        return calls.step_response(self, input, at, size, steps)
+        channels, before = self.signals.u, self._operating_point(at)
+        if isinstance(input, str):
+            (input,) = locate_columns(self.inputs, [input], "input")
+        input = whole_number(input, "input", 0, len(self.inputs) - 1)
+        if size is not None and not np.isfinite(size):
+            raise ValueError(f"size must be a finite number, not {size!r}.")
+        steps = whole_number(steps, "steps", most=LONGEST_SIMULATION)
+        u = np.tile(channels.in_units(before), (steps + 1, 1))
+        u[1:, input] += channels.deviation[input] if size is None else size
+        time = pd.Index(self.signals.sample_time * np.arange(-1, steps), name="time")
+        return pd.DataFrame(self.simulate(u), time, list(self.outputs))
 
     def linearise(self, at: Any = None, member: int = 0) -> "StateSpace":
         """Return a member's response to small changes around its steady state, in your units.
@@ -145,7 +164,18 @@ class DynamicModel:
             at: The constant inputs. The default is their means.
         """
         chosen = self.members[whole_number(member, "member", 0, len(self.members) - 1)]
-        return linearised(chosen, calls.operating_point(self, at), self.signals)
+        return linearised(chosen, self._operating_point(at), self.signals)
+
+    def _operating_point(self, at: Any) -> np.ndarray:
+        """Return constant inputs, standardised."""
+        if not self.inputs:
+            raise ValueError("This model of a time series has no input to respond to.")
+        if at is None:
+            return np.zeros(len(self.inputs))
+        rows = read_channels(at, self.signals.u.schema, "at")
+        if len(rows) != 1:
+            raise ValueError(f"at must hold one value for each input, but it has {len(rows)} rows.")
+        return self.signals.u.standardised(rows[0])
 
     @property
     def poles(self) -> np.ndarray:
@@ -166,9 +196,7 @@ class DynamicModel:
 
     def save(self, path: PathLike) -> None:
         """Write the model with its tables, for `actlab.load`."""
-        from actlab.dynamics.storage import describe
-
-        write_kind(path, "dynamic", describe(self))
+        write_kind(path, "dynamic", _described(self))
 
     def plot(self, u: Any = None, y: Any = None) -> "Figure":
         """Plot free runs against a record, by default the held-out stretch."""
@@ -207,3 +235,45 @@ class DynamicModel:
         lines = [f"{self.title}, with {counted(len(self.members), 'member')}.", str(self.verdict)]
         shown = self.findings.leaders.to_string(index=False, na_rep="", float_format=written)
         return "\n".join([*lines, *self.findings.notices, "", shown])
+
+
+def _described(model: DynamicModel) -> dict[str, Any]:
+    """Return what `restore` takes."""
+    signals, findings = model.signals, model.findings
+    clock = signals.clock and signals.clock._asdict()
+    return {
+        "kind": model.kind,
+        "signals": vars(signals) | {"u": vars(signals.u), "y": vars(signals.y), "clock": clock},
+        "members": [{"system": vars(each), "lags": lags._asdict()} for each, lags in model.members],
+        "findings": findings._asdict() | {"verdict": vars(findings.verdict)},
+        "baseline": model.baseline and _described(model.baseline),
+        "hidden_ranges": model.hidden_ranges,
+    }
+
+
+def restore(content: Mapping[str, Any]) -> DynamicModel:
+    """Rebuild a model, and raise TypeError if its arrays do not fit together."""
+    known(content["kind"], TITLES)
+    signals, findings = content["signals"], content["findings"]
+    parts = {name: Channels(**signals[name]) for name in ("u", "y")}
+    clock = signals.get("clock") and Clock(**signals["clock"])
+    model = DynamicModel(
+        content["kind"],
+        Signals(**signals | parts | {"clock": clock}),
+        tuple(
+            LaggedSystem(System(**each["system"]), Lags(**each["lags"]))
+            for each in content["members"]
+        ),
+        Findings(**findings | {"verdict": SimulationVerdict(**findings["verdict"])}),
+        content["baseline"] and restore(content["baseline"]),
+        content["hidden_ranges"],
+    )
+    if not model.members:
+        raise TypeError("it has no members")
+    record = SignalRecord(np.zeros((1, len(model.inputs))), np.zeros((1, len(model.outputs))))
+    for system, lags in model.members:
+        if (len(system.a), *system.b.shape[:2]) != (lags.outputs, lags.inputs, len(lags.delay)):
+            raise TypeError("its arrays do not match its lags")
+        with precision(True):
+            jax.eval_shape(System.__call__, system, cut([record], [Span(0, 0, 1)], lags, 0))
+    return model

@@ -1,7 +1,7 @@
 """Plots of a dynamic model: its free runs, residual correlations, step responses and curves."""
 
 import warnings
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib import pyplot as plt
@@ -9,18 +9,20 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from actlab.display.style import LINE_STYLES, PALETTE, figure_of, given_axes, shortened
-from actlab.dynamics import DynamicModel
-from actlab.dynamics.calls import beside_measured
-from actlab.dynamics.domain import ExtrapolationWarning
 from actlab.dynamics.findings import TITLES
+from actlab.dynamics.scoring import beside_measured
+from actlab.dynamics.signals import ExtrapolationWarning
 from actlab.phrases import written
+
+if TYPE_CHECKING:
+    from actlab.dynamics.model import DynamicModel
 
 _MOST_SAMPLES = 2000
 _GREY = "0.55"
 
 
 def plot_simulation(
-    model: DynamicModel, u: Any = None, y: Any = None, *, axes: Any = None
+    model: "DynamicModel", u: Any = None, y: Any = None, *, axes: Any = None
 ) -> Figure:
     """Draw each output and its free runs, on a record or else on the held-out stretch.
 
@@ -47,7 +49,7 @@ def plot_simulation(
 
 
 def plot_residual_correlations(
-    model: DynamicModel, u: Any = None, y: Any = None, *, axes: Any = None
+    model: "DynamicModel", u: Any = None, y: Any = None, *, axes: Any = None
 ) -> Figure:
     """Draw `residual_correlations` over their bands, with a row for each output."""
     table = model.residual_correlations(u, y)
@@ -66,7 +68,7 @@ def plot_residual_correlations(
 
 
 def plot_step_responses(
-    model: DynamicModel, *, at: Any = None, steps: int = 100, axes: Any = None
+    model: "DynamicModel", *, at: Any = None, steps: int = 100, axes: Any = None
 ) -> Figure:
     """Draw the responses to a step up and a step down, which a linear system would mirror."""
     sizes = model.signals.u.deviation
@@ -79,9 +81,8 @@ def plot_step_responses(
     for output in model.outputs:
         for name, size, pair in zip(model.inputs, sizes, responses, strict=True):
             ax = next(panels)
-            for response, sign, colour, style in zip(
-                pair, "+−", PALETTE, LINE_STYLES, strict=False
-            ):
+            looks = zip(pair, "+−", PALETTE, LINE_STYLES, strict=False)
+            for response, sign, colour, style in looks:
                 label = f"{shortened(name, 16)} {sign}{written(size, 3)}"
                 ax.plot(response[output], color=colour, linestyle=style, label=label)
             ax.set(xlabel=_time(model), ylabel=shortened(output))
@@ -89,7 +90,7 @@ def plot_step_responses(
     return figure_of(drawn[0])
 
 
-def plot_static_curves(model: DynamicModel, *, axes: Any = None) -> Figure:
+def plot_static_curves(model: "DynamicModel", *, axes: Any = None) -> Figure:
     """Draw the curves before and after the filter, shaded over the members' range."""
     groups = model.static_curves().groupby(["block", "signal"], sort=False)
     panels = _panels(axes, *curve_layout(model), (4, 3))
@@ -106,7 +107,7 @@ def plot_static_curves(model: DynamicModel, *, axes: Any = None) -> Figure:
     return figure_of(panels[0])
 
 
-def curve_layout(model: DynamicModel) -> tuple[int, int]:
+def curve_layout(model: "DynamicModel") -> tuple[int, int]:
     """Return the rows and columns of panels that `plot_static_curves` fills."""
     system = model.members[0].system
     count = len(system.before) + len(system.after)
@@ -130,5 +131,5 @@ def _panels(axes: Any, rows: int, columns: int, size: tuple[float, float]) -> li
     return panels
 
 
-def _time(model: DynamicModel) -> str:
+def _time(model: "DynamicModel") -> str:
     return "sample" if model.signals.sample_time == 1 else "time"

@@ -6,19 +6,25 @@ import numpy as np
 import pandas as pd
 
 from actlab.data import Schema
-from actlab.dynamics.clock import Clock, check_in_step, read_clock, shared_clock
-from actlab.dynamics.logs import is_complete, stretches
-from actlab.dynamics.segments import Record
+from actlab.dynamics.logs import (
+    Clock,
+    check_in_step,
+    is_complete,
+    read_clock,
+    shared_clock,
+    stretches,
+)
+from actlab.dynamics.segments import SignalRecord
 from actlab.io.columns import as_table, column_names, refuse_duplicates
 from actlab.phrases import counted, listed
 
 _SHORTEST_PIECE = 0.05  # of the longest, when a record is split at its gaps
 
 
-class Recordings(NamedTuple):
+class CheckedRecords(NamedTuple):
     """Records in the user's units, with what was learned in reading them."""
 
-    records: list[Record]
+    records: list[SignalRecord]
     inputs: Schema
     outputs: Schema
     is_flat: bool  # whether y had one axis
@@ -26,7 +32,7 @@ class Recordings(NamedTuple):
     notices: list[str]
 
 
-def read_records(u: Any, y: Any, gaps: str = "refuse") -> Recordings:
+def read_records(u: Any, y: Any, gaps: str = "refuse") -> CheckedRecords:
     """Check one record or a list of them, and note their columns."""
     if gaps not in ("refuse", "split"):
         raise ValueError(f'gaps must be "refuse" or "split", not {gaps!r}.')
@@ -51,10 +57,10 @@ def read_records(u: Any, y: Any, gaps: str = "refuse") -> Recordings:
             )
         records = kept
     is_flat = np.ndim(pairs[0][1]) == 1
-    return Recordings(records, inputs, outputs, is_flat, _one_clock(clocks), notices)
+    return CheckedRecords(records, inputs, outputs, is_flat, _one_clock(clocks), notices)
 
 
-def long_pieces(pieces: list[Record]) -> list[Record]:
+def long_pieces(pieces: list[SignalRecord]) -> list[SignalRecord]:
     """Leave out the scraps between gaps."""
     longest = max((len(each.y) for each in pieces), default=0)
     return [each for each in pieces if len(each.y) > max(_SHORTEST_PIECE * longest, 16)]
@@ -98,11 +104,11 @@ def _schema(values: Any, role: str) -> Schema:
 
 def read_record(
     u: Any, y: Any, inputs: Schema, outputs: Schema, whose: str = "", split: bool = False
-) -> tuple[list[Record], Clock]:
+) -> tuple[list[SignalRecord], Clock]:
     """Return a record, or its pieces between gaps if `split`, and its clock."""
     check_in_step(u, y, (f"u{whose}", "y"))
-    y_values = signals(y, outputs, f"y{whose}", allow_gaps=split)
-    u_values = signals(u, inputs, f"u{whose}", len(y_values), allow_gaps=split)
+    y_values = read_channels(y, outputs, f"y{whose}", allow_gaps=split)
+    u_values = read_channels(u, inputs, f"u{whose}", len(y_values), allow_gaps=split)
     if len(u_values) != len(y_values):
         raise ValueError(
             f"u{whose} has {counted(len(u_values), 'sample')} and y has {len(y_values):,}. "
@@ -110,10 +116,10 @@ def read_record(
         )
     clock, jumps = shared_clock(u, y)
     is_known = is_complete(np.column_stack([u_values, y_values]))
-    return [Record(u_values[at], y_values[at]) for at in stretches(is_known, jumps)], clock
+    return [SignalRecord(u_values[at], y_values[at]) for at in stretches(is_known, jumps)], clock
 
 
-def signals(
+def read_channels(
     values: Any, schema: Schema, role: str, length: int = 0, allow_gaps: bool = False
 ) -> np.ndarray:
     """Return `(samples, channels)`. Without channels there are `length` samples, if not given."""

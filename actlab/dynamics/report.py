@@ -2,16 +2,20 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from actlab.display import page
 from actlab.display.page import Block, Page
-from actlab.dynamics import DivergenceError, DynamicModel, plots
-from actlab.dynamics.calls import errors_and_notice
+from actlab.dynamics import plots
+from actlab.dynamics.prediction import DivergenceError
+from actlab.dynamics.scoring import errors_and_notice
 from actlab.phrases import counted
+
+if TYPE_CHECKING:
+    from actlab.dynamics.model import DynamicModel
 
 _MOST_PANELS = 24
 _METHOD = (
@@ -23,14 +27,14 @@ _METHOD = (
 )
 
 
-def dynamic_display(model: DynamicModel) -> Page:
+def dynamic_display(model: "DynamicModel") -> Page:
     """The verdict and the leading configurations."""
     notices = page.bullets(model.findings.notices)
     return Page(model.title, str(model.verdict), _ranking(model.findings.leaders), notices)
 
 
 def dynamic_report(
-    model: DynamicModel, test: tuple[Any, Any] | None, reproduce: str | None
+    model: "DynamicModel", test: tuple[Any, Any] | None, reproduce: str | None
 ) -> Page:
     """See `DynamicModel.report`."""
     verdict, outputs = model.verdict, len(model.outputs)
@@ -71,7 +75,7 @@ def _ranking(table: pd.DataFrame) -> Block:
     return page.table(headed, strong=table["members"] > 0)
 
 
-def _test_record(model: DynamicModel, test: tuple[Any, Any] | None) -> Block:
+def _test_record(model: "DynamicModel", test: tuple[Any, Any] | None) -> Block:
     if test is None:
         return None
     errors, notice = errors_and_notice(model, *test)
@@ -85,7 +89,7 @@ def _test_record(model: DynamicModel, test: tuple[Any, Any] | None) -> Block:
     )
 
 
-def _parts(model: DynamicModel) -> Block:
+def _parts(model: "DynamicModel") -> Block:
     if model.kind == "narx":
         return None
     poles = model.poles
@@ -100,7 +104,7 @@ def _parts(model: DynamicModel) -> Block:
     return page.section("Parts", *blocks)
 
 
-def _residuals(model: DynamicModel) -> Block:
+def _residuals(model: "DynamicModel") -> Block:
     caption = (
         "One-step residuals on the last stretch. Chance leaves the grey band once in twenty. "
         "Correlation with an input means dynamics that the model misses. Correlation with their "
@@ -111,14 +115,12 @@ def _residuals(model: DynamicModel) -> Block:
     return page.section("Residuals", _plot(draw, caption, *panels, width=4.2))
 
 
-def _step_responses(model: DynamicModel) -> Block:
+def _step_responses(model: "DynamicModel") -> Block:
     if not model.inputs:
         return None
     caption = "From rest at the inputs' means. A linear system gives mirror images."
-    draw, panels = (
-        partial(plots.plot_step_responses, model),
-        (len(model.outputs), len(model.inputs)),
-    )
+    draw = partial(plots.plot_step_responses, model)
+    panels = len(model.outputs), len(model.inputs)
     try:
         return page.section("Step responses", _plot(draw, caption, *panels, width=4.8))
     except DivergenceError:

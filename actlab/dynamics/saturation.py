@@ -4,16 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from actlab.dynamics.segments import Record, Span
+from actlab.dynamics.segments import SignalRecord, Span
 from actlab.dynamics.signals import Channels
 from actlab.phrases import written
 
 _FEWEST = 8  # samples at a limit
 _BAND = 0.02  # of the output's range
-_PILE_UP = 2
+_PILE_UP = 2  # times as many samples as rounding or a steady state would put there
 
 
-def output_limits(records: Sequence[Record], spans: Sequence[Span]) -> np.ndarray:
+def output_limits(records: Sequence[SignalRecord], spans: Sequence[Span]) -> np.ndarray:
     """Return `(2, outputs)`: the lower and upper limits in the spans, infinite where none shows."""
     u, y = (
         np.concatenate([records[at][signal][start:stop] for at, start, stop in spans])

@@ -11,7 +11,7 @@ from actlab.engine import find_devices
 from actlab.engine.compilation import compiled, precision, signature
 
 
-class Record(NamedTuple):
+class SignalRecord(NamedTuple):
     """One unbroken recording, with a row per sample. A time series has no columns in `u`."""
 
     u: np.ndarray
@@ -53,7 +53,7 @@ def divided(spans: Sequence[Span], horizon: int) -> list[Span]:
 
 
 def cut(
-    records: Sequence[Record],
+    records: Sequence[SignalRecord],
     spans: Sequence[Span],
     lags: Lags,
     warm_up: int,

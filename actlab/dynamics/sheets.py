@@ -8,18 +8,17 @@ import numpy as np
 import pandas as pd
 
 from actlab.checks import whole_number
-from actlab.dynamics.calls import usual_start
-from actlab.dynamics.clock import read_clock
-from actlab.dynamics.domain import ExtrapolationWarning, range_notice
-from actlab.dynamics.logs import is_complete, split_table, stretches
+from actlab.dynamics.logs import is_complete, read_clock, split_table, stretches
 from actlab.dynamics.model import DynamicModel
-from actlab.dynamics.records import signals
+from actlab.dynamics.records import read_channels
+from actlab.dynamics.scoring import usual_start
+from actlab.dynamics.signals import ExtrapolationWarning, range_notice
 from actlab.io.columns import column_names, find_columns
 from actlab.io.tables import select_columns
 from actlab.phrases import counted, listed, written
 
 
-class Request(NamedTuple):
+class SimulationRequest(NamedTuple):
     """What `actlab simulate` is asked for. None takes the model's names and the usual start."""
 
     inputs: Sequence[str] | None = None
@@ -32,7 +31,7 @@ class Request(NamedTuple):
 
 
 def simulate_table(
-    model: DynamicModel, table: pd.DataFrame, request: Request
+    model: DynamicModel, table: pd.DataFrame, request: SimulationRequest
 ) -> tuple[pd.DataFrame, list[str]]:
     """Return the new columns, row for row with the table, and notes on what they are."""
     if request.extend is not None and (model.inputs or request.ahead or request.record):
@@ -40,18 +39,16 @@ def simulate_table(
     u_names = _columns(table, request.inputs, model.inputs, "--inputs")
     is_measured = None not in find_columns(column_names(table), model.outputs)
     needs_y = request.outputs or request.ahead or request.start or not model.inputs
-    y_names = (
-        _columns(table, request.outputs, model.outputs, "--outputs")
-        if is_measured or needs_y
-        else []
-    )
+    y_names = []
+    if is_measured or needs_y:
+        y_names = _columns(table, request.outputs, model.outputs, "--outputs")
 
     u = table.loc[:, u_names].set_axis(model.inputs, axis=1)
-    inputs = signals(u, model.signals.u.schema, "u", allow_gaps=True)
+    inputs = read_channels(u, model.signals.u.schema, "u", allow_gaps=True)
     measured = None
     if y_names:
         y = table.loc[:, y_names].set_axis(model.outputs, axis=1)
-        measured = signals(y, model.signals.y.schema, "y", allow_gaps=True)
+        measured = read_channels(y, model.signals.y.schema, "y", allow_gaps=True)
     pieces, is_broken = _pieces(model, table, request, inputs, measured, [*u_names, *y_names])
 
     extra = 0 if request.extend is None else whole_number(request.extend, "--extend")
@@ -69,7 +66,7 @@ def simulate_table(
         starts.append(start)
 
     stem = "simulation" if request.ahead is None else f"prediction_{request.ahead}_step"
-    names = [f"{stem}_{name}" for name in model.outputs] if model.outputs[1:] else [stem]
+    names = [f"{stem}_{name}" for name in model.outputs] if len(model.outputs) > 1 else [stem]
     added, notes = pd.DataFrame(outputs, columns=names), []
     if request.ahead is None:
         first = counted(max(starts), "measured sample")
@@ -95,7 +92,7 @@ def simulate_table(
 def _pieces(
     model: DynamicModel,
     table: pd.DataFrame,
-    request: Request,
+    request: SimulationRequest,
     u: np.ndarray,
     y: np.ndarray | None,
     signal_names: list,
@@ -132,7 +129,7 @@ def _run(
     u: np.ndarray,
     y: np.ndarray | None,
     steps: int,
-    request: Request,
+    request: SimulationRequest,
     is_broken: bool,
 ) -> tuple[np.ndarray, int]:
     """Return one stretch's outputs, and how many at its start are only copies."""
@@ -144,9 +141,8 @@ def _run(
     if request.start is None:
         start = known if request.extend else min(usual_start(model, len(y)), known)
     else:
-        start = whole_number(
-            min(request.start, known) if is_broken else request.start, "--start", 0, known
-        )
+        wanted = min(request.start, known) if is_broken else request.start
+        start = whole_number(wanted, "--start", 0, known)
     if is_broken and model.inputs and known < model.memory:
         start = 0  # too few measurements follow the gap to set the state
     if not model.inputs:

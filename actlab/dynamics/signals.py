@@ -1,4 +1,4 @@
-"""A model's inputs and outputs: their names, and the scaling that hides their units."""
+"""A model's inputs and outputs: their names, scaling and ranges in training."""
 
 import warnings
 from dataclasses import dataclass
@@ -10,11 +10,14 @@ import pandas as pd
 from actlab.checks import real_number
 from actlab.data import Schema
 from actlab.data.scaling import mean_and_deviation, reciprocal
-from actlab.dynamics.clock import Clock, check_in_step
-from actlab.dynamics.logs import times_in
-from actlab.dynamics.records import Recordings, long_pieces, paired, read_record
-from actlab.dynamics.segments import Record
-from actlab.phrases import listed
+from actlab.dynamics.logs import Clock, check_in_step, times_in
+from actlab.dynamics.records import CheckedRecords, long_pieces, paired, read_record
+from actlab.dynamics.segments import SignalRecord
+from actlab.phrases import counted, listed, written
+from actlab.stages import Affine
+
+_MARGIN = 0.1  # of the range: fresh noise often passes the old extremes by a little
+_ROUNDING = 1e-9  # of the mean, which is all the margin that a constant input has
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +44,7 @@ class Channels:
         return np.abs(self.standardised(np.stack([self.low, self.high]))).max(axis=0)
 
     def standardised(self, values: np.ndarray) -> np.ndarray:
-        return (values - self.mean) * reciprocal(self.deviation)
+        return Affine(self.mean, reciprocal(self.deviation), 0.0)(values)
 
     def in_units(self, values: np.ndarray) -> np.ndarray:
         return self.mean + self.deviation * values
@@ -63,7 +66,7 @@ class Signals:
     clock: Clock | None = None
 
     @staticmethod
-    def of(data: Recordings, sample_time: float | None) -> "Signals":
+    def of(data: CheckedRecords, sample_time: float | None) -> "Signals":
         u, y = (np.concatenate(each) for each in zip(*data.records, strict=True))
         outputs = Channels.of(data.outputs, y)
         if constant := list(np.compress(outputs.deviation == 0, outputs.names)):
@@ -74,14 +77,14 @@ class Signals:
             clock = clock if clock.shows_rate else Clock("numbers", step)
         return Signals(Channels.of(data.inputs, u), outputs, data.is_flat, step, clock)
 
-    def standardised(self, record: Record) -> Record:
-        return Record(self.u.standardised(record.u), self.y.standardised(record.y))
+    def standardised(self, record: SignalRecord) -> SignalRecord:
+        return SignalRecord(self.u.standardised(record.u), self.y.standardised(record.y))
 
-    def read(self, u: Any, y: Any, split: bool = False) -> list[Record]:
+    def read(self, u: Any, y: Any, split: bool = False) -> list[SignalRecord]:
         """Return one or several records of these channels, cut at their gaps if `split`."""
         pairs, records = paired(u, y), []
         for at, pair in enumerate(pairs):
-            whose = f" of record {at}" * (len(pairs) > 1)
+            whose = f" of record {at}" if len(pairs) > 1 else ""
             check_in_step(*pair, (f"u{whose}", "y"))  # before either loses its labels to times
             u, y = map(self.timed, pair)
             pieces, clock = read_record(u, y, self.u.schema, self.y.schema, whose, split)
@@ -115,3 +118,38 @@ class Signals:
     def shaped(self, values: np.ndarray) -> np.ndarray:
         """Return predictions with the axes of the user's y."""
         return values[..., 0] if self.is_flat else values
+
+
+class ExtrapolationWarning(UserWarning):
+    """Some inputs lie outside the range of the training records."""
+
+
+def outside_range(u: np.ndarray, known: Channels) -> np.ndarray:
+    """Return `(samples, inputs)`: whether each value, in the user's units, is outside."""
+    margin = _MARGIN * (known.high - known.low) + _ROUNDING * np.abs(known.mean)
+    return (u < known.low - margin) | (u > known.high + margin)
+
+
+def range_notice(u: np.ndarray, known: Channels) -> str | None:
+    """Say how many samples are outside, and how far each input goes."""
+    is_outside = outside_range(u, known)
+    if not is_outside.any():
+        return None
+    spans = [
+        f"{known.names[at]!r} runs from {written(np.nanmin(u[:, at]))} to "
+        f"{written(np.nanmax(u[:, at]))}, and in training from {written(known.low[at])} to "
+        f"{written(known.high[at])}"
+        for at in np.flatnonzero(is_outside.any(axis=0))
+    ]
+    return (
+        f"The inputs are outside the range of the training records in "
+        f"{is_outside.any(axis=1).sum():,} of {counted(len(u), 'sample')}: {'; '.join(spans)}. "
+        "The outputs there, and for a while after, are extrapolations."
+    )
+
+
+def warn_of_range(u: np.ndarray, known: Channels) -> None:
+    """Warn whoever called the model's method."""
+    if notice := range_notice(u, known):
+        advice = "model.outside_domain(u) flags each such sample."
+        warnings.warn(f"{notice} {advice}", ExtrapolationWarning, stacklevel=4)

@@ -12,7 +12,7 @@ _ROUNDING = 1e-8  # a standardised mean square below this is no error at all
 
 
 @dataclass(frozen=True)
-class Verdict:
+class SimulationVerdict:
     """Free-run errors on the last fifth of the time, which neither fit nor choice had seen.
 
     Attributes:
@@ -47,9 +47,12 @@ class Verdict:
         )
 
 
+Verdict = SimulationVerdict  # its name in `actlab.dynamics`
+
+
 def judge(
     errors: np.ndarray, linear_errors: np.ndarray, unit: float, model: str, criterion: str
-) -> Verdict:
+) -> SimulationVerdict:
     """Compare two series of standardised errors, which are infinite for a model that diverged.
 
     Neighbouring errors are far from independent, so the draws are the means of ten blocks.
@@ -73,4 +76,4 @@ def judge(
         )
     # A difference under 1 % may be consistent, but it is not worth a network.
     winner = "network" if high < 0.99 else "linear" if low > 1.01 or model == "ARX" else "tie"
-    return Verdict(winner, model, criterion, error, linear_error, (low, high))
+    return SimulationVerdict(winner, model, criterion, error, linear_error, (low, high))

@@ -11,7 +11,7 @@ from scipy import signal
 
 from actlab.dynamics import identify
 from actlab.dynamics.objective import sensitivities
-from actlab.dynamics.segments import Record, Span, cut
+from actlab.dynamics.segments import SignalRecord, Span, cut
 
 from .systems import (
     DENOMINATOR,
@@ -37,7 +37,7 @@ NONLINEAR = [tank_model, lambda: block_model("hammerstein-wiener")]
 def test_the_sensitivity_equations_give_the_jacobian_of_the_scan(make):
     model = make()
     system, lags = model.members[0]
-    record = Record(noise(0, 40, len(model.inputs)), noise(1, 40, len(model.outputs)))
+    record = SignalRecord(noise(0, 40, len(model.inputs)), noise(1, 40, len(model.outputs)))
     segments = cut([record], [Span(0, 5, 25), Span(0, 25, 40)], lags, 5)
     with jax.enable_x64(True):
         theta, unravel = ravel_pytree(system)

@@ -8,9 +8,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.signal import butter, lfilter
 
 from actlab.dynamics import identify
-from actlab.dynamics.delays import dead_times
+from actlab.dynamics.arx import dead_times
 from actlab.dynamics.saturation import output_limits
-from actlab.dynamics.segments import Record, Span
+from actlab.dynamics.segments import SignalRecord, Span
 from actlab.dynamics.verdict import judge
 
 from .systems import (
@@ -150,7 +150,7 @@ def test_the_dead_time_is_found(delay):
 def test_a_smooth_input_does_not_mimic_a_dead_time(seed):
     u = lfilter(*butter(4, 0.05), noise(seed, 700))
     y = lfilter([0, 0.1, 0.1], np.poly([0.9, 0.6]), u)
-    record = Record(u[:, None] / u.std(), y[:, None] / y.std() + 0.02 * noise(9, 700, 1))
+    record = SignalRecord(u[:, None] / u.std(), y[:, None] / y.std() + 0.02 * noise(9, 700, 1))
     assert dead_times([record], [Span(0, 48, 700)], 44).earliest <= (1,)
 
 
@@ -180,7 +180,7 @@ STEPS = np.tile(np.repeat([0.0, 1, 0.5, 1, 0], 50), 2)
     ids=["clipped", "rectified", "free", "rounded", "settled"],
 )
 def test_only_saturation_counts_as_a_limit(u, y, expected):
-    limits = output_limits([Record(u[:, None], y[:, None])], [Span(0, 0, len(y))])
+    limits = output_limits([SignalRecord(u[:, None], y[:, None])], [Span(0, 0, len(y))])
     assert_array_equal(limits[:, 0], expected)
 
 

@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import actlab
 from actlab.dynamics import from_table, identify
-from actlab.dynamics.sheets import Request, simulate_table
+from actlab.dynamics.sheets import SimulationRequest, simulate_table
 
 from ..cli.commands import invoke
 from .systems import POLES, filtered
@@ -128,7 +128,7 @@ def test_a_jump_in_the_times_of_u_alone_is_a_gap():
 def test_a_table_is_simulated_row_for_row_and_never_across_a_gap(start, length, is_cut, ahead):
     table = with_outage(LOG, start, start + length)
     table = table.dropna().reset_index(drop=True) if is_cut else table
-    added, notes = simulate_table(model(), table, Request(ahead=ahead))
+    added, notes = simulate_table(model(), table, SimulationRequest(ahead=ahead))
     run = added.iloc[:, 0]
     assert run.isna().sum() == table.y.isna().sum() + (2 * model().memory if ahead else 0)
     assert_allclose(run.dropna(), table.y[run.notna()], atol=1e-8)
