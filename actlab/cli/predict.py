@@ -40,7 +40,7 @@ def predict(
 ) -> None:
     """Predict each row of a table, with intervals or class probabilities and a domain flag."""
     # Imported on use, so that --help need not wait for JAX and pandas.
-    from actlab.io.tables import read_inputs
+    from actlab.data.schema import read_inputs
 
     if out is not None:
         check_csv_destination(out, [model, data], force)

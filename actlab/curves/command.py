@@ -188,8 +188,8 @@ def _points(table: "pd.DataFrame", names: dict[str, str | None], others: list) -
 
 def _first_inputs(table: "pd.DataFrame", flag: str) -> Any:
     """Return the first column of numbers or times. Pass over labels, but not unreadable values."""
-    from actlab.data.screening import is_identifier_name
     from actlab.io import cells
+    from actlab.io.columns import is_identifier_name
     from actlab.io.times import is_timed, read_times
 
     for name, column in table.items():

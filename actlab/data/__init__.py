@@ -7,7 +7,8 @@ from actlab.data.preprocessing import Preprocessing, fit_all
 from actlab.data.scaling import autoscale
 from actlab.data.schema import Schema, Target
 from actlab.data.spectra import looks_like_spectra
-from actlab.data.splits import Fold, fold_notices, holdout, implied_order, make_folds
+from actlab.data.split_notices import fold_notices
+from actlab.data.splits import Fold, holdout, implied_order, make_folds
 from actlab.io.tables import read_table, select_columns
 
 __all__ = [

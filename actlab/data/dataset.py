@@ -1,21 +1,42 @@
 """A table as checked arrays, with an account of what was done to it."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from actlab.data.dependence import Dependence
 from actlab.data.groups import renumber
-from actlab.data.rows import RowNames
 from actlab.data.schema import Schema, Target
+from actlab.io.cells import label
 from actlab.notices import Notice
 
 MIN_ROWS = 5
 
 _NO_SAY = 1e-9  # a weight; not 0, since such a row may be all that a fold holds out
 _LEAST_STRETCHES = 10
+
+
+class RowNames(NamedTuple):
+    """Each row's pandas label, which a command sets to its row in the file, and any identifier."""
+
+    labels: pd.Index
+    identifier: pd.Series | None
+
+    @classmethod
+    def of(cls, labels: pd.Index, identifiers: dict[str, pd.Series]) -> Self:
+        """Take the identifier that tells the most rows apart, other than the labels themselves."""
+        own = {str(name or "index") for name in labels.names}
+        others = [column.rename(name) for name, column in identifiers.items() if name not in own]
+        return cls(labels, max(others, key=pd.Series.nunique, default=None))
+
+    def describe(self, position: int) -> str:
+        """`row 7`, or `row 7 (sample S06)`."""
+        row = f"row {self.labels[position]}"
+        if self.identifier is None or pd.isna(value := self.identifier.iloc[position]):
+            return row
+        return f"{row} ({self.identifier.name} {label(value)})"
 
 
 @dataclass(frozen=True, eq=False)

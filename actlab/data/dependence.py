@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from actlab.data import series
-from actlab.data.copies import MOST_COPIES, find_copies, find_shared_references
 from actlab.data.dates import order_by_dates
 from actlab.data.groups import (
     ENOUGH_GROUPS,
@@ -19,6 +18,7 @@ from actlab.data.groups import (
     share_within,
 )
 from actlab.data.preprocessing import Preprocessing
+from actlab.data.replicates import MOST_COPIES, find_copies, find_shared_references
 from actlab.data.scaling import autoscale, column_means
 from actlab.data.schema import Schema
 from actlab.io import cells

@@ -1,29 +1,31 @@
 """The user's table as numbers, less the cells that cannot be measurements."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from actlab.data.dataset import MIN_ROWS
+from actlab.data.dataset import MIN_ROWS, RowNames
 from actlab.data.dependence import sample_labels
 from actlab.data.gross import GrossCells, find_gross_cells
-from actlab.data.rows import RowNames, describe_gross_cells
 from actlab.data.schema import Schema, Target
-from actlab.data.screening import holds_dates, is_identifier_name, screen_inputs
+from actlab.data.screening import holds_dates, screen_inputs
 from actlab.data.targets import infer_target
 from actlab.io import cells
-from actlab.io.columns import column_names
+from actlab.io.columns import column_names, is_identifier_name
 from actlab.notices import Notice
-from actlab.phrases import counted
+from actlab.phrases import counted, listed, written
 
+_MOST_NAMED = 10  # gross errors in a notice
 _FEW_ROWS = 0.05  # with gross errors in more of the rows, a model has to learn to do without them
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class GivenTable:
     """The user's X and y, row for row.
 
     Attributes:
@@ -42,7 +44,7 @@ class Table:
 
 
 @dataclass(frozen=True, eq=False)
-class Encoded:
+class EncodedTable:
     """Some rows of a table as numbers.
 
     Attributes:
@@ -63,7 +65,7 @@ class Encoded:
     notices: tuple[Notice, ...]
 
     @classmethod
-    def of(cls, table: Table, rows: np.ndarray) -> Self:
+    def of(cls, table: GivenTable, rows: np.ndarray) -> Self:
         """Decide what each column is, from these rows."""
         inputs, outputs = table.inputs, table.outputs
         if len(rows) < len(inputs):
@@ -103,7 +105,7 @@ class Encoded:
         return find_gross_cells(np.hstack([self.x, self.y[:, :outputs]]), numeric)
 
 
-def without_gross_targets(found: Encoded, table: Table) -> Encoded:
+def without_gross_targets(found: EncodedTable, table: GivenTable) -> EncodedTable:
     """Leave out the rows whose target is a gross error, and read the others afresh."""
     width = found.x.shape[1]
     where, codes = found.gross_cells.where[:, width:], found.gross_cells.codes[width:]
@@ -111,13 +113,13 @@ def without_gross_targets(found: Encoded, table: Table) -> Encoded:
     if not spoilt.any():
         return found
     treatment = f"Left out {counted(np.count_nonzero(spoilt), 'row')} without a target"
-    notice = describe_gross_cells(found.y, where, found.target.names, found.names, treatment)
-    rest = Encoded.of(table, found.rows[~spoilt])
+    notice = _describe_gross_cells(found.y, where, found.target.names, found.names, treatment)
+    rest = EncodedTable.of(table, found.rows[~spoilt])
     target = _with_codes(rest.target, codes) if rest.target.classes is None else rest.target
     return replace(rest, target=target, notices=(*rest.notices, notice))
 
 
-def without_gross_inputs(found: Encoded) -> Encoded:
+def without_gross_inputs(found: EncodedTable) -> EncodedTable:
     """Make gaps of the inputs' gross errors.
 
     A mean in place of a measurement is an error too, and one that the user's next rows will not
@@ -132,7 +134,7 @@ def without_gross_inputs(found: Encoded) -> Encoded:
     if found.y.shape[1] and count <= max(_FEW_ROWS * len(where), 3):
         sound = ~spoilt
         treatment += f", which leaves {counted(count, 'row')} no say in the fit or in its error"
-    notice = describe_gross_cells(found.x, where, found.schema.names, found.names, treatment)
+    notice = _describe_gross_cells(found.x, where, found.schema.names, found.names, treatment)
     return replace(
         found,
         x=np.where(where, np.nan, found.x),
@@ -142,7 +144,7 @@ def without_gross_inputs(found: Encoded) -> Encoded:
     )
 
 
-def without_empty_rows(found: Encoded) -> Encoded:
+def without_empty_rows(found: EncodedTable) -> EncodedTable:
     """Leave out the rows that have no input at all, as they get no prediction either."""
     kept = ~found.schema.is_empty(found.x)
     if kept.all():
@@ -190,3 +192,31 @@ def index_columns(index: pd.Index) -> dict[str, pd.Series]:
         for labels in levels
         if not (cells.is_numeric(labels.dtype) and (labels.name is None or labels.is_unique))
     }
+
+
+def _describe_gross_cells(
+    table: np.ndarray, where: np.ndarray, columns: Sequence[str], rows: RowNames, treatment: str
+) -> Notice:
+    """Name each cell or, for a value that fills many, their number and columns."""
+    parts = []
+    values, counts = np.unique(table[where], return_counts=True)
+    for value, count in zip(values[:_MOST_NAMED], counts[:_MOST_NAMED], strict=True):
+        at_rows, at_columns = np.nonzero(where & (table == value))
+        if count > _MOST_NAMED:
+            names = listed(np.take(list(columns), np.unique(at_columns)), 15)
+            places = (
+                f"{counted(int(count), 'cell')} of {names}, first in {rows.describe(at_rows[0])}"
+            )
+        else:
+            cells = zip(at_rows.tolist(), at_columns.tolist(), strict=True)
+            places = " and ".join(f"{rows.describe(i)}, column {columns[j]!r}" for i, j in cells)
+        parts.append(f"{written(value, 7)} in {places}")
+    if unnamed := int(counts[_MOST_NAMED:].sum()):
+        parts.append(f"{counted(unnamed, 'more cell')}")
+    return Notice(
+        "gross_errors",
+        f"Cannot be a measurement: {'; '.join(parts)}. {treatment}.",
+        rows.labels[where.any(axis=1)],
+        compress(columns, where.any(axis=0)),
+        "keep_gross_errors=True",
+    )

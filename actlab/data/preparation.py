@@ -10,17 +10,16 @@ import pandas as pd
 from actlab.data.dataset import MIN_ROWS, Dataset
 from actlab.data.dependence import find_dependence
 from actlab.data.encoding import (
-    Encoded,
-    Table,
+    EncodedTable,
+    GivenTable,
     without_empty_rows,
     without_gross_inputs,
     without_gross_targets,
 )
 from actlab.data.pairing import check_pairing
 from actlab.data.schema import Schema
-from actlab.data.strays import find_strays
+from actlab.data.spectra import find_strays
 from actlab.data.targets import has_target
-from actlab.data.weights import read_weights, weight_unit
 from actlab.io import cells
 from actlab.io.columns import as_table, column_names, locate_columns, refuse_duplicates
 from actlab.notices import Notice, once
@@ -57,7 +56,7 @@ def prepare(
     inputs, labels = _take_column(X, inputs, groups, "groups")
     inputs, given_weights = _take_column(X, inputs, sample_weight, "sample_weight")
     rows, weights, on_rows = _usable_rows(inputs, outputs, task, given_weights)
-    table = Table(
+    table = GivenTable(
         inputs,
         outputs,
         labels=inputs.index if named or y is _NO_TARGET else outputs.index,
@@ -68,7 +67,7 @@ def prepare(
         is_vector=y is not _NO_TARGET and np.ndim(y) == 1,
         task=task,
     )
-    found = Encoded.of(table, rows)
+    found = EncodedTable.of(table, rows)
     if not keep_gross_errors:
         found = without_gross_inputs(without_gross_targets(found, table))
     found = without_empty_rows(found)
@@ -213,3 +212,26 @@ def _reading_notices(inputs: pd.DataFrame, later: Sequence[Notice]) -> list[Noti
         for notice in map(Notice.of, inputs.attrs.get("notices", ()))
         if not (notice.code == "possible_missing_code" and screened.issuperset(notice.columns))
     ]
+
+
+def read_weights(column: pd.Series) -> np.ndarray:
+    """Check the user's `sample_weight`."""
+    weights = np.asarray(pd.to_numeric(column, errors="coerce"), dtype=np.float64)
+    if (faulty := np.flatnonzero(~np.isfinite(weights) | (weights < 0))).size:
+        label, value = column.index.tolist()[faulty[0]], column.tolist()[faulty[0]]
+        raise ValueError(
+            f"sample_weight is {value!r} in row {label!r}. Give every row a number, 0 or more."
+        )
+    if not weights.any():
+        raise ValueError("sample_weight is zero in every row. Give some rows a positive weight.")
+    return weights
+
+
+def weight_unit(weights: np.ndarray, are_labels: bool) -> float:
+    """Return the weight that stands for one observation when a penalty is inferred.
+
+    Measurements are as informative whatever the unit of their weights, since the noise level is
+    inferred too. Labels have no noise level, so a weight above 1 has to mean repeats.
+    """
+    mean = float(weights.mean())
+    return min(mean, 1.0) if are_labels else mean

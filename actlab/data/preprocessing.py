@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from difflib import get_close_matches
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -11,7 +12,6 @@ from actlab.data.scaling import autoscale, column_means, mean_and_deviation, rec
 from actlab.data.schema import Schema
 from actlab.data.skew import fit_unskew
 from actlab.data.spectra import Spectrum, find_spectrum, savitzky_golay_coefficients
-from actlab.data.steps import Step
 from actlab.io.cells import UNSEEN
 from actlab.linear import pca_axes, pls_axes
 from actlab.notices import Notice
@@ -30,14 +30,58 @@ from actlab.stages import (
     run,
 )
 
+# Each step's arguments and their defaults. None means that the user has to choose.
+_ARGUMENTS: dict[str, dict[str, int | None]] = {
+    "snv": {},
+    "msc": {},
+    "savgol": {"window": 11, "order": 2, "derivative": 0},
+    "unskew": {},
+    "centre": {},
+    "pca": {"components": None},
+    "pls": {"components": None},
+}
+_SPELLINGS = {"center": "centre"}
+
+
+class PreprocessingStep(NamedTuple):
+    """A step's name and all of its arguments."""
+
+    name: str
+    arguments: tuple[int, ...] = ()
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """Read `name:argument:...`, filling in defaults."""
+        name, *typed = (part.strip() for part in text.casefold().split(":"))
+        name = _SPELLINGS.get(name, name)
+        if name not in _ARGUMENTS:
+            nearest = get_close_matches(name, _ARGUMENTS, n=1)
+            hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+            raise ValueError(
+                f"preprocessing has an unknown step {text!r}.{hint} "
+                f"Join any of these with '+': {', '.join(map(_usage, _ARGUMENTS))}."
+            )
+        defaults = list(_ARGUMENTS[name].values())
+        words = typed + [str(default) for default in defaults[len(typed) :]]
+        if len(words) > len(defaults) or not all(word.isdecimal() for word in words):
+            numbers = ", with whole numbers" if defaults else ""
+            raise ValueError(f"preprocessing step {text!r}: write it as {_usage(name)}{numbers}.")
+        arguments = tuple(map(int, words))
+        if fault := _fault(name, arguments):
+            raise ValueError(f"preprocessing step {text!r}: {fault}.")
+        return cls(name, arguments)
+
+    def __str__(self) -> str:
+        return ":".join([self.name, *map(str, self.arguments)])
+
 
 @dataclass(frozen=True)
 class Preprocessing:
     """A choice of steps. They run as: impute, encode, spectral, unskew, scale, compress, whiten."""
 
-    spectral: tuple[Step, ...] = ()  # in the order written
+    spectral: tuple[PreprocessingStep, ...] = ()  # in the order written
     common_scale: bool = False  # one scale for the whole spectrum, in place of autoscaling
-    compression: Step | None = None
+    compression: PreprocessingStep | None = None
     unskew: bool = False
 
     @classmethod
@@ -49,15 +93,15 @@ class Preprocessing:
             raise ValueError(f"preprocessing is {spec!r}. Pass text such as 'snv+pca:10', or None.")
         if spec is None or spec.strip().casefold() in ("", "none"):
             return cls()
-        steps = [Step.parse(text) for text in spec.split("+")]
+        steps = [PreprocessingStep.parse(text) for text in spec.split("+")]
         compressions = [step for step in steps if step.name in ("pca", "pls")]
         if len(compressions) > 1:
             raise ValueError(f"preprocessing {spec!r} compresses twice. Keep one pca or pls step.")
         return cls(
             tuple(step for step in steps if step.name in ("snv", "msc", "savgol")),
-            Step("centre") in steps,
+            PreprocessingStep("centre") in steps,
             compressions[0] if compressions else None,
-            Step("unskew") in steps,
+            PreprocessingStep("unskew") in steps,
         )
 
     def __str__(self) -> str:
@@ -103,7 +147,7 @@ def fit_all(
     options: Sequence[Preprocessing], x: np.ndarray, y: np.ndarray, schema: Schema
 ) -> list[Chain]:
     """Fit each option to the same rows, doing what they have in common once."""
-    compressions: dict[Preprocessing, list[Step]] = defaultdict(list)
+    compressions: dict[Preprocessing, list[PreprocessingStep]] = defaultdict(list)
     for option in options:
         option.width(schema)
         compressions[option.without_compression()] += filter(None, [option.compression])
@@ -159,7 +203,7 @@ def _spectrum_first(spectrum: Spectrum, schema: Schema, width: int) -> Chain:
 
 
 def _fit_spectral(
-    steps: Sequence[Step], x: np.ndarray, spectrum: Spectrum
+    steps: Sequence[PreprocessingStep], x: np.ndarray, spectrum: Spectrum
 ) -> tuple[Chain, np.ndarray]:
     channels = len(spectrum.channels)
     stages: list[Stage] = []
@@ -176,7 +220,7 @@ def _fit_spectral(
     return tuple(stages), x
 
 
-def _savitzky_golay(step: Step, spectrum: Spectrum, width: int) -> Chain:
+def _savitzky_golay(step: PreprocessingStep, spectrum: Spectrum, width: int) -> Chain:
     """The filter needs an even axis, so dead channels are interpolated for it and dropped after."""
     places = np.subtract(spectrum.places, spectrum.places[0])
     channels, length = len(places), int(places[-1]) + 1
@@ -203,8 +247,8 @@ def _fit_scaling(x: np.ndarray, spectrum: Spectrum, common_scale: bool) -> Affin
 
 
 def _fit_compressions(
-    steps: Sequence[Step], x: np.ndarray, y: np.ndarray, channels: int
-) -> list[tuple[Step, Dense]]:
+    steps: Sequence[PreprocessingStep], x: np.ndarray, y: np.ndarray, channels: int
+) -> list[tuple[PreprocessingStep, Dense]]:
     """Components are nested, so each method is run once, for the most that any step asks for."""
     spectra, others = x[:, :channels], x.shape[1] - channels
     whitened = {}
@@ -225,3 +269,18 @@ def _projection(axes: np.ndarray, others: int) -> Dense:
     weights = np.pad(axes, (0, others))
     weights[len(axes) :, axes.shape[1] :] = np.eye(others)
     return Dense(weights, np.zeros(weights.shape[1]))
+
+
+def _usage(name: str) -> str:
+    return ":".join([name, *(argument.upper() for argument in _ARGUMENTS[name])])
+
+
+def _fault(name: str, arguments: tuple[int, ...]) -> str | None:
+    match name, arguments:
+        case "pca" | "pls", (0,):
+            return "use at least 1 component"
+        case "savgol", (window, _, _) if window < 3 or window % 2 == 0:
+            return "the window must be an odd number of channels, 3 or more"
+        case "savgol", (window, order, derivative) if not derivative <= order < window:
+            return "the order must be below the window, and no lower than the derivative"
+    return None

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -10,6 +11,9 @@ import pandas as pd
 from actlab.io import cells, quantities
 from actlab.io.categories import category_codes
 from actlab.io.columns import as_table, column_names, find_columns, locate_columns
+from actlab.io.reading.options import ReadOptions
+from actlab.io.tables import read_columns
+from actlab.io.writing import PathLike
 from actlab.phrases import counted, listed
 
 Task = Literal["regression", "classification"]
@@ -284,3 +288,15 @@ def _restore_notation(description: dict[str, Any]) -> dict[str, Any]:
         "missing_words": tuple(description.get("missing_words", ())),
         "units": tuple(description.get("units", [""] * len(description["names"]))),
     }
+
+
+def read_inputs(
+    path: PathLike, schema: Schema, **keywords: Any
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Read a model's inputs from a file, as `read_columns` does.
+
+    The model's words for missing apply, and its categories stay as they were typed.
+    """
+    options = ReadOptions.of(**keywords)
+    options = replace(options, missing=(*options.missing, *schema.missing_words))
+    return read_columns(path, options, schema.names, list(compress(schema.names, ~schema.numeric)))

@@ -13,7 +13,7 @@ import pandas as pd
 from actlab.data.scaling import varies
 from actlab.data.schema import Schema
 from actlab.io import cells, quantities
-from actlab.io.columns import column_names, plain_name
+from actlab.io.columns import column_names, is_identifier_name, plain_name
 from actlab.io.totals import MAX_COMPARED, find_labels, find_totals
 from actlab.notices import Notice
 from actlab.phrases import counted, listed
@@ -22,11 +22,6 @@ MAX_LEVELS = 100  # every category becomes a column, so the rarest ones beyond t
 _NEARLY_ALL = 0.8
 _REASONS = {"target": "the target itself", "dates": "dates or times"}
 
-_THING = "sample|specimen|subject|patient|record|row|run|serial|experiment|test|case|obs|batch|lot"
-_IDENTIFIER = re.compile(
-    rf"(.* )?(id|uuid|guid|identifier)|id .*|({_THING}) ?(id|no|nr|num|number|#)"
-    r"|sample|specimen|index|idx|row|row ?names?|row index|nr|#|unnamed 0( \d+)?"
-)
 _QUANTITY = re.compile(
     r"[-+−]?(\d[\d.]*,[\d,.]+|[$€£] ?[\d,.]+|[\d,.]+( ?[%€°].?| [^\d\s]{1,6}))"
     r"|\(\d+[.,]\d+\)|\d+[.,]\d+-"  # an accountant's negative numbers
@@ -138,13 +133,6 @@ def count_categories(column: pd.Series, role: str) -> Counter[str]:
             "decimal commas. If these are labels, give the column pandas' category type."
         )
     return counts
-
-
-def is_identifier_name(name: str) -> bool:
-    """Whether a column's name says that it numbers the samples."""
-    words = re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=I[Dd])", " ", name))
-    # "No" counts samples, but "NO" is nitric oxide.
-    return words == ["No"] or _IDENTIFIER.fullmatch(" ".join(words).casefold()) is not None
 
 
 def _has_fractions(column: pd.Series) -> bool:

@@ -1,7 +1,7 @@
 """Divide the rows of a data set into those that train a model and those that judge it."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,8 +9,7 @@ import pandas as pd
 
 from actlab.data.dataset import Dataset
 from actlab.data.groups import renumber
-from actlab.notices import Notice
-from actlab.phrases import counted, listed
+from actlab.phrases import counted
 
 NAMED_FOLDS = re.compile(r"(shuffled|blocks|time)(?::(\d+))?")
 
@@ -33,7 +32,7 @@ class Fold(NamedTuple):
 def implied_order(cv: Any) -> bool | None:
     """Whether these folds take the rows as a series, or None if they leave that to the data."""
     if isinstance(cv, str):
-        return _named(cv)[0] != "shuffled"
+        return parse_cv(cv)[0] != "shuffled"
     return True if type(cv).__name__ == "TimeSeriesSplit" else None
 
 
@@ -51,7 +50,7 @@ def make_folds(data: Dataset, cv: Any, seed: int = 0, usual: int = _USUAL_FOLDS)
         usual: How many folds to make, as far as the rows allow, where `cv` is None or a bare name.
     """
     if makes_own_folds(cv):
-        kind, count = _named(cv) if isinstance(cv, str) else (None, cv)
+        kind, count = parse_cv(cv)
         if kind == "time":
             return _time_folds(data, _USUAL_FOLDS if count is None else count)
         count = max(2, min(usual, data.independent_rows)) if count is None else int(count)
@@ -75,48 +74,13 @@ def makes_own_folds(cv: Any) -> bool:
     return isinstance(cv, int | np.integer | str | None)
 
 
-def describe_folds(data: Dataset, cv: Any, folds: Sequence[Fold]) -> Notice:
-    """Say which folds were chosen, and why."""
-    count, dependence = len(folds), data.dependence
-    if not makes_own_folds(cv):
-        return Notice("folds", f"Folds: {count:,}, as given.")
-    asked = _named(cv)[0] if isinstance(cv, str) else None
-    order = "the rows" if dependence.ordered_by is None else repr(dependence.ordered_by)
-    if asked == "time":
-        text = f"{count:,} in the order of {order}, each tested on rows later than it trains on"
-    elif data.is_series:
-        text = f"{count:,} separate stretches in the order of {order}"
-        text += "" if asked else ", because each row depends on its neighbours in time"
-    else:
-        text = f"{count:,}, shuffled"
-        if not asked and data.given_groups is None:
-            text += ", because the rows show no dependence in time"
-    if data.independent_rows == len(data.x):
-        return Notice("folds", f"Folds: {text}.")
-    return Notice(
-        "folds",
-        f"Folds: {text}. Rows with {' or '.join(dependence.grouped_by)} stay together, which "
-        f"makes {counted(data.independent_rows, 'group')} of {counted(len(data.x), 'row')}.",
-    )
-
-
-def fold_notices(data: Dataset, cv: Any, folds: Sequence[Fold]) -> list[Notice]:
-    """Say which folds these are, and what makes them flatter a model or ask the impossible."""
-    notices = [describe_folds(data, cv, folds)]
-    if not makes_own_folds(cv):
-        notices += _leak_notices(data, folds)
-    if (classes := data.target.classes) is not None:
-        unseen = [data.y[test].any(axis=0) & ~data.y[train].any(axis=0) for train, test in folds]
-        # A class of one row has its own notice already.
-        if names := classes[np.any(unseen, axis=0) & (data.y.sum(axis=0) > 1)].tolist():
-            notices.append(
-                Notice(
-                    "untrained_class",
-                    f"Some folds test on class {listed(names)} without training on it, which "
-                    "inflates the errors and flattens the probabilities. Check cv and groups.",
-                )
-            )
-    return notices
+def parse_cv(cv: str | int | None) -> tuple[str | None, int | None]:
+    """The kind of folds that `cv` names and their number, each None where it leaves that open."""
+    if not isinstance(cv, str):
+        return None, cv
+    if not (match := NAMED_FOLDS.fullmatch(cv.strip().casefold())):
+        raise ValueError(f"cv is {cv!r}. {_USAGE}")
+    return match[1], int(match[2]) if match[2] else None
 
 
 def holdout(data: Dataset, positions: np.ndarray, fraction: float, seed: int) -> Fold:
@@ -160,42 +124,6 @@ def _split_by(splitter: Any, data: Dataset) -> list[Any]:
         raise ValueError(
             f"cv: {type(splitter).__name__} cannot split these {len(data.x):,} rows. {error}"
         ) from error
-
-
-def _named(cv: str) -> tuple[str, int | None]:
-    if not (match := NAMED_FOLDS.fullmatch(cv.strip().casefold())):
-        raise ValueError(f"cv is {cv!r}. {_USAGE}")
-    return match[1], int(match[2]) if match[2] else None
-
-
-def _leak_notices(data: Dataset, folds: Sequence[Fold]) -> list[Notice]:
-    """Point out where a user's own folds test on rows that they all but train on."""
-    steps, notices = data.steps, []
-    groups = steps if data.given_groups is None else renumber(data.given_groups)
-    # A few repeated rows are common, and hardly lower the error.
-    matters = data.given_groups is not None or data.independent_rows < 0.8 * len(steps)
-    leaky = matters and sum(np.isin(groups[test], groups[train]).any() for train, test in folds)
-    if leaky:
-        notices.append(
-            Notice(
-                "groups_split",
-                f"cv puts rows of one group on both sides in {leaky:,} of "
-                f"{counted(len(folds), 'fold')}, so the errors may be too low. Pass a number of "
-                "folds, or a splitter such as GroupKFold.",
-            )
-        )
-    if (
-        data.is_series
-        and np.mean([np.isin(steps[k.test] - 1, steps[k.train]).mean() for k in folds]) > 0.5
-    ):
-        notices.append(
-            Notice(
-                "neighbours_split",
-                "Each row depends on its neighbours in time, and cv trains on the neighbours of "
-                "its test rows, so the errors may be too low. Pass a number of folds.",
-            )
-        )
-    return notices
 
 
 def _strata(data: Dataset) -> np.ndarray:

@@ -22,7 +22,7 @@ from sklearn.utils.validation import check_is_fitted
 from actlab.data import implied_order, prepare
 from actlab.data.dataset import MIN_ROWS
 from actlab.data.pairing import check_pairing
-from actlab.data.weights import read_weights
+from actlab.data.preparation import read_weights
 from actlab.estimators.rows import Splits, canonical_rows
 from actlab.io.cells import is_numeric
 from actlab.models import Model

@@ -1,5 +1,6 @@
 """See whatever the user passed as a table, and find its columns by name."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
@@ -11,6 +12,12 @@ import pandas as pd
 
 from actlab.io.cells import label
 from actlab.phrases import listed
+
+_THING = "sample|specimen|subject|patient|record|row|run|serial|experiment|test|case|obs|batch|lot"
+_IDENTIFIER = re.compile(
+    rf"(.* )?(id|uuid|guid|identifier)|id .*|({_THING}) ?(id|no|nr|num|number|#)"
+    r"|sample|specimen|index|idx|row|row ?names?|row index|nr|#|unnamed 0( \d+)?"
+)
 
 
 def as_table(values: Any, role: str) -> tuple[pd.DataFrame, bool]:
@@ -104,3 +111,10 @@ def locate_columns(available: Sequence[str], wanted: Sequence[str], role: str) -
 def plain_name(name: str) -> str:
     """What is left of a name once case and spacing are ignored."""
     return " ".join(normalize("NFKC", label(name)).casefold().removeprefix("# ").split())
+
+
+def is_identifier_name(name: str) -> bool:
+    """Whether a column's name says that it numbers the samples."""
+    words = re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=I[Dd])", " ", name))
+    # "No" counts samples, but "NO" is nitric oxide.
+    return words == ["No"] or _IDENTIFIER.fullmatch(" ".join(words).casefold()) is not None

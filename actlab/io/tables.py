@@ -1,8 +1,6 @@
 """Read a table from a file as people really save it."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
-from itertools import compress
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,21 +8,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from actlab.data.schema import Schema
 from actlab.io.cells import numbers_among
 from actlab.io.columns import column_names, find_columns, locate_columns, refuse_duplicates
 from actlab.io.reading import marks, values
 from actlab.io.reading.files import read_sheet
-from actlab.io.reading.options import Options
+from actlab.io.reading.options import ReadOptions
 from actlab.io.reading.sheet import Sheet
-from actlab.io.reading.values import Column
+from actlab.io.reading.values import RawColumn
 from actlab.io.totals import find_labels, find_totals
 from actlab.notices import Notice
 from actlab.phrases import listed, numbered_rows
 
 _WORTH_PACKING = 1_000_000  # cells. pandas is quicker on one block, which costs a copy
 _FEWEST_SPACED = 4  # samples with an empty row between all of them are a layout, not outages
-_SENTINELS = (-99, -200, -999, -999.9, -9999, -99999, -32768, 9999, 99999)
+_USUAL_CODES = (-99, -200, -999, -999.9, -9999, -99999, -32768, 9999, 99999)
 
 
 def read_table(
@@ -67,7 +64,7 @@ def read_table(
         ValueError: For an ambiguous number, text among numbers, a ragged row or a second table,
             naming the row and column.
     """
-    options = Options.of(
+    options = ReadOptions.of(
         sheet=sheet,
         encoding=encoding,
         delimiter=delimiter,
@@ -80,12 +77,12 @@ def read_table(
         text_columns=text_columns,
         keep_totals=keep_totals,
     )
-    return _read(path, options, None)[0].reset_index(drop=True)
+    return read_columns(path, options, None)[0].reset_index(drop=True)
 
 
 def read_numbered(path: str | PathLike[str], **keywords: Any) -> pd.DataFrame:
     """As `read_table`, but the index, named "row", holds each sample's row number in the file."""
-    return _read(path, Options.of(**keywords), None)[0]
+    return read_columns(path, ReadOptions.of(**keywords), None)[0]
 
 
 def read_with_text(
@@ -95,20 +92,8 @@ def read_with_text(
 
     A faulty cell is an error only in a needed column. If one is absent, all count as needed.
     """
-    table, typed = _read(path, Options.of(**keywords), needed)
+    table, typed = read_columns(path, ReadOptions.of(**keywords), needed)
     return table.reset_index(drop=True), typed.reset_index(drop=True)
-
-
-def read_inputs(
-    path: str | PathLike[str], schema: Schema, **keywords: Any
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """As `read_with_text`, for a model's inputs and with the index of `read_numbered`.
-
-    The model's words for missing apply, and its categories stay as they were typed.
-    """
-    options = Options.of(**keywords)
-    options = replace(options, missing=(*options.missing, *schema.missing_words))
-    return _read(path, options, schema.names, list(compress(schema.names, ~schema.numeric)))
 
 
 def select_columns(table: pd.DataFrame, names: str | Iterable[str], role: str) -> list[Any]:
@@ -117,12 +102,13 @@ def select_columns(table: pd.DataFrame, names: str | Iterable[str], role: str) -
     return table.columns[locate_columns(column_names(table), wanted, role)].tolist()
 
 
-def _read(
+def read_columns(
     path: str | PathLike[str],
-    options: Options,
+    options: ReadOptions,
     needed: Sequence[str] | None,
     categories: Sequence[str] = (),
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """As `read_with_text`, with the index of `read_numbered`. `categories` stay as typed."""
     if not isinstance(path, str | PathLike):
         raise ValueError(f"path is a {type(path).__name__}. Give the name of a file.")
     path = Path(path).expanduser()
@@ -138,7 +124,7 @@ def _read(
         raise ValueError(f"{path}: {error}") from None
 
 
-def _declared_labels(names: list[str], options: Options, categories: Sequence[str]) -> set[str]:
+def _declared_labels(names: list[str], options: ReadOptions, categories: Sequence[str]) -> set[str]:
     wanted = [  # "a,b" on a command line is two names, unless a column is called that
         part
         for name in options.text_columns
@@ -154,7 +140,7 @@ def _spare(names: list[str], needed: Sequence[str] | None) -> set[str]:
 
 
 def _assemble(
-    sheet: Sheet, options: Options, needed: Sequence[str] | None, categories: Sequence[str]
+    sheet: Sheet, options: ReadOptions, needed: Sequence[str] | None, categories: Sequence[str]
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     names, notices = [column.name for column in sheet.columns], sheet.notices
     refuse_duplicates(names, "the header")
@@ -170,7 +156,7 @@ def _assemble(
 
     table, typed = {}, {}
     for column in columns:
-        name, fault = column.name, values.fault(column, rows)
+        name, fault = column.name, values.describe_fault(column, rows)
         are_labels = values.holds_labels(column)
         if fault and not are_labels and name not in spare:
             raise ValueError(fault)
@@ -187,11 +173,11 @@ def _assemble(
             is_local = column.values is not None and column.decimal == ","
             is_stored = column.stored is not None
             typed[name] = table[name] if is_local or is_stored else column.typed.to_pandas()
-    notices += marks.notation_notices(columns, options) + _sentinel_notices(columns)
+    notices += marks.notation_notices(columns, options) + _missing_code_notices(columns)
     result = pd.DataFrame(table, copy=len(rows) * len(table) < _WORTH_PACKING)
     as_typed = pd.DataFrame(typed, index=result.index)
     result.index = as_typed.index = pd.Index(rows, name="row")
-    if len(gaps := _gaps(sheet.empty_rows, rows)):
+    if len(gaps := _empty_samples(sheet.empty_rows, rows)):
         sentence = f"Kept the empty {numbered_rows(gaps)}, with every value missing."
         notices.append(Notice("empty_rows", sentence, gaps.tolist()))
         result, as_typed = _with_rows(result, gaps), _with_rows(as_typed, gaps)
@@ -202,7 +188,7 @@ def _assemble(
     return result, as_typed
 
 
-def _gaps(empty_rows: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def _empty_samples(empty_rows: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """The empty rows that stand for samples: not those at the end, or of a double-spaced table."""
     gaps = empty_rows[empty_rows < rows[-1]]
     is_spaced = len(rows) >= _FEWEST_SPACED and np.diff(np.searchsorted(gaps, rows)).all()
@@ -217,8 +203,8 @@ def _with_rows(table: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
 
 
 def _without_totals(
-    columns: list[Column], rows: np.ndarray, options: Options, notices: list[Notice]
-) -> tuple[list[Column], np.ndarray]:
+    columns: list[RawColumn], rows: np.ndarray, options: ReadOptions, notices: list[Notice]
+) -> tuple[list[RawColumn], np.ndarray]:
     worded = (each for each in columns if each.values is None or each.has_stray)
     labels = find_labels(
         each.typed.to_pandas() if each.stored is None else each.stored for each in worded
@@ -235,14 +221,14 @@ def _without_totals(
     return [column.take(kept) for column in columns], rows[kept]
 
 
-def _sentinel_notices(columns: list[Column]) -> list[Notice]:
+def _missing_code_notices(columns: list[RawColumn]) -> list[Notice]:
     """Point at a number such as -999 that lies far outside the rest of its column."""
     suspects: dict[float, list[str]] = {}
     for column in columns:
         if (numbers := column.values) is None:
             continue
         for extreme in (np.fmin.reduce(numbers), np.fmax.reduce(numbers)):
-            if extreme in _SENTINELS:
+            if extreme in _USUAL_CODES:
                 rest = numbers[np.isfinite(numbers) & (numbers != extreme)]
                 if len(rest) > 3 and (rest / extreme).max() < 0.25:
                     suspects.setdefault(extreme, []).append(column.name)

@@ -7,7 +7,7 @@ from typing import Any
 from actlab.activations import ActivationLike
 from actlab.checks import seed_list, whole_number
 from actlab.data import make_folds, prepare
-from actlab.data.splits import describe_folds
+from actlab.data.split_notices import describe_folds
 from actlab.engine import DeviceLike
 from actlab.engine.opening import open_engine
 from actlab.evaluation.metrics import fit_temperature

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from actlab.data import Dataset, Fold
-from actlab.data.splits import describe_folds
+from actlab.data.split_notices import describe_folds
 from actlab.engine import describe_devices
 from actlab.evaluation.metrics import (
     ClassificationFigures,

@@ -6,7 +6,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from actlab.io.reading import bulk
-from actlab.io.reading.options import Options
+from actlab.io.reading.options import ReadOptions
 from actlab.io.tables import read_table
 
 RNG = np.random.default_rng(0)
@@ -64,7 +64,7 @@ def test_both_ways_agree(tmp_path, monkeypatch, content, options, is_short):
     path.write_bytes(content.encode() if isinstance(content, str) else content)
     expected, said = outcome(path, options)
     monkeypatch.setattr(bulk, "END_BYTES", 1000)
-    sheet = bulk.read_large(path, Options.of(**options), lambda _: set())
+    sheet = bulk.read_large(path, ReadOptions.of(**options), lambda _: set())
     assert is_short in (None, sheet is not None)
     table, says = outcome(path, options)
     assert_frame_equal(table, expected, check_exact=True)

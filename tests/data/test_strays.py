@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from actlab.data import Schema, load_example, prepare
-from actlab.data.strays import find_strays
+from actlab.data.spectra import find_strays
 
 MEAT = load_example("tecator")[0].to_numpy()[:50]
 

@@ -13,15 +13,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from actlab.data.screening import is_identifier_name
+from actlab.io.columns import is_identifier_name
 from actlab.io.reading import notation
 from actlab.io.reading.body import cut_table
 from actlab.io.reading.grid import check_size, is_blank
 from actlab.io.reading.marks import read_numbers
-from actlab.io.reading.options import Options
+from actlab.io.reading.options import ReadOptions
 from actlab.io.reading.sheet import Sheet, name_columns, refuse_open_quotes
 from actlab.io.reading.text import read_text
-from actlab.io.reading.values import Column, holds_labels
+from actlab.io.reading.values import RawColumn, holds_labels
 from actlab.notices import Notice
 
 END_BYTES = 500_000
@@ -32,7 +32,7 @@ TextColumns = Callable[[list[str]], set[str]]
 """Picks, from a table's names, the columns whose text is needed."""
 
 
-def read_large(path: Path, options: Options, as_text: TextColumns) -> Sheet | None:
+def read_large(path: Path, options: ReadOptions, as_text: TextColumns) -> Sheet | None:
     """The table, or None if the file is small or has to go the long way."""
     size = path.stat().st_size
     if size < 8 * END_BYTES or options.last_row:
@@ -51,7 +51,7 @@ def read_large(path: Path, options: Options, as_text: TextColumns) -> Sheet | No
 
 
 def _read(
-    head: bytes, middle: pa.NativeFile, tail: bytes, options: Options, as_text: TextColumns
+    head: bytes, middle: pa.NativeFile, tail: bytes, options: ReadOptions, as_text: TextColumns
 ) -> Sheet | None:
     notices: list[Notice] = []
     ends, delimiter = read_text(head + tail, options, notices)
@@ -60,8 +60,10 @@ def _read(
         return None
     if len(ends) != seam + len(tail.splitlines()):  # some cell spans lines
         return None
-    names, body, empty_rows = cut_table(ends, options, layout := [])
-    sample = name_columns(names, body, naming := [])
+    on_layout: list[Notice] = []
+    on_names: list[Notice] = []
+    names, body, empty_rows = cut_table(ends, options, on_layout)
+    sample = name_columns(names, body, on_names)
     read_numbers(list(sample.values()), options, delimiter == ";")
     wanted = as_text([column.name for column in sample.values()])
     plain = {at for at, each in sample.items() if each.name not in wanted and _is_plain(each)}
@@ -78,17 +80,18 @@ def _read(
     if np.diff(body.rows[body.position(seam) :], append=len(ends) + 1).max() > 1:
         # Rows were skipped near the end, and the notices must give their true numbers.
         rows = np.where(ends.rows > seam, ends.rows + len(cells), ends.rows)
-        cut_table(replace(ends, rows=rows), options, layout := [])
+        on_layout.clear()
+        cut_table(replace(ends, rows=rows), options, on_layout)
     cut = body.position(seam + 1)
     columns = [_spliced(column, cells.column(at), cut) for at, column in sample.items()]
     between = np.arange(len(cells)) + seam + 1
     rows = np.concatenate([body.rows[:cut], between, body.rows[cut:] + len(cells)])
     refuse_open_quotes(columns, rows, delimiter)
     empty_rows = np.where(empty_rows > seam, empty_rows + len(cells), empty_rows)
-    return Sheet(columns, rows, notices + layout + naming, delimiter == ";", empty_rows)
+    return Sheet(columns, rows, notices + on_layout + on_names, delimiter == ";", empty_rows)
 
 
-def _is_plain(column: Column) -> bool:
+def _is_plain(column: RawColumn) -> bool:
     if column.values is None or column.has_stray or np.isnan(column.values).all():
         return False
     is_label = is_identifier_name(column.name) or holds_labels(column)
@@ -121,7 +124,8 @@ def _convert(
 def _has_surprises(cells: pa.Table, known: set[int]) -> bool:
     """Whether there is a row without numbers, or a value in a column that seemed empty."""
     numeric = [column for column in cells.columns if column.type == pa.float64()]
-    empty = np.arange(len(cells) * all(column.null_count for column in numeric))
+    all_have_gaps = all(column.null_count for column in numeric)
+    empty = np.arange(len(cells) if all_have_gaps else 0)
     for column in numeric:
         empty = empty[np.asarray(column.take(empty).is_null(), dtype=bool)] if len(empty) else empty
     unknown = (column for at, column in enumerate(cells.columns) if at not in known)
@@ -129,15 +133,15 @@ def _has_surprises(cells: pa.Table, known: set[int]) -> bool:
     return is_narrow or len(empty) > 0 or not all(is_blank(column).all() for column in unknown)
 
 
-def _spliced(ends: Column, middle: pa.ChunkedArray, cut: int) -> Column:
+def _spliced(ends: RawColumn, middle: pa.ChunkedArray, cut: int) -> RawColumn:
     """The whole column."""
     outer = ends.typed if middle.type == pa.string() else pa.array(ends.values)
     cells = pa.chunked_array([outer[:cut], *middle.chunks, outer[cut:]])
     if middle.type == pa.string():
-        return Column(ends.name, pa.concat_arrays(cells.chunks, _POOL))
+        return RawColumn(ends.name, pa.concat_arrays(cells.chunks, _POOL))
     stored = cells.to_pandas(memory_pool=_POOL)
     values = stored.to_numpy()
     is_whole = not notation.contains(ends.typed, f"{ends.decimal}eEdD")
     is_whole = is_whole and np.abs(values).max() < 2**53 and (values == np.floor(values)).all()
     stored = stored.astype(np.int64) if is_whole else stored
-    return Column(ends.name, ends.typed, values, decimal=ends.decimal, stored=stored)
+    return RawColumn(ends.name, ends.typed, values, decimal=ends.decimal, stored=stored)

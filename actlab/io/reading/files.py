@@ -10,10 +10,10 @@ import pyarrow as pa
 from actlab.io.reading.body import cut_table
 from actlab.io.reading.bulk import TextColumns, read_large
 from actlab.io.reading.grid import check_size
-from actlab.io.reading.options import Options
+from actlab.io.reading.options import ReadOptions
 from actlab.io.reading.sheet import Sheet, name_columns, refuse_open_quotes
 from actlab.io.reading.text import read_text
-from actlab.io.reading.values import Column
+from actlab.io.reading.values import RawColumn
 from actlab.io.reading.workbook import read_workbook
 from actlab.notices import Notice
 
@@ -38,7 +38,7 @@ _OTHER_FORMATS = {
 }
 
 
-def read_sheet(path: Path, options: Options, as_text: TextColumns) -> Sheet:
+def read_sheet(path: Path, options: ReadOptions, as_text: TextColumns) -> Sheet:
     """Find the table in a file, whose first bytes tell its format."""
     if path.stat().st_size > MAX_BYTES:
         raise ValueError(f"it is over the limit of {MAX_BYTES // 10**6:,} MB. Save a part of it.")
@@ -66,7 +66,7 @@ def read_sheet(path: Path, options: Options, as_text: TextColumns) -> Sheet:
     return Sheet(columns, body.rows, notices, delimiter == ";", empty_rows)
 
 
-def _read_parquet(data: bytes, options: Options) -> Sheet:
+def _read_parquet(data: bytes, options: ReadOptions) -> Sheet:
     from pyarrow.parquet import ParquetFile
 
     if (options.header_row, options.first_row, options.last_row) != (None, None, None):
@@ -81,5 +81,5 @@ def _read_parquet(data: bytes, options: Options) -> Sheet:
     table = table.reset_index(drop=is_counter or set(table.index.names) <= set(table.columns))
     if table.empty:
         raise ValueError("it has no rows. Add one row per sample.")
-    columns = [Column.of(str(name).strip(), column) for name, column in table.items()]
+    columns = [RawColumn.of(str(name).strip(), column) for name, column in table.items()]
     return Sheet(columns, np.arange(1, len(table) + 1), [])

@@ -17,7 +17,7 @@ _FEW_RUNS = 20
 
 
 @dataclass(frozen=True, eq=False)
-class Grid:
+class CellGrid:
     """Cells in Arrow's columns, which hold millions without a Python object for each."""
 
     cells: pa.Table  # null where empty

@@ -6,40 +6,40 @@ from itertools import groupby
 import numpy as np
 
 from actlab.io.reading.axis import LONG_AXIS, is_axis, stands_apart
-from actlab.io.reading.block import Block
+from actlab.io.reading.excerpt import Excerpt
 from actlab.io.reading.spaced import split_into
 from actlab.io.reading.spelling import is_unit
 
 
-class Top:
+class TableTop:
     """The rows above a table's first complete sample, seen against the columns below."""
 
-    def __init__(self, block: Block, start: int = 0) -> None:
+    def __init__(self, excerpt: Excerpt, start: int = 0) -> None:
         """Learn what a sample looks like from the rows at and after `start`."""
-        self.block = block
-        self.numeric = block.numeric_columns(start)  # a mask of columns, as is `used`
+        self.excerpt = excerpt
+        self.numeric = excerpt.numeric_columns(start)  # a mask of columns, as is `used`
         pattern = self.numeric.tobytes()
         typical = [
             at
-            for at in range(start, len(block))
-            if block.patterns[at] == pattern and not block.is_setting(at)
+            for at in range(start, len(excerpt))
+            if excerpt.patterns[at] == pattern and not excerpt.is_setting(at)
         ]
-        self.used = block.filled[typical or slice(start, None)].mean(axis=0) >= 0.5
-        complete = (at for at in typical if block.filled[at, self.used].all())
+        self.used = excerpt.filled[typical or slice(start, None)].mean(axis=0) >= 0.5
+        complete = (at for at in typical if excerpt.filled[at, self.used].all())
         self.anchor = next(complete, typical[0] if typical else start)
         # For each row, how many words and how many numbers lie in the numeric columns.
-        self.words = block.word[:, self.numeric].sum(axis=1)
-        self.numbers = (block.number | block.failed)[:, self.numeric].sum(axis=1)
+        self.words = excerpt.word[:, self.numeric].sum(axis=1)
+        self.numbers = (excerpt.number | excerpt.failed)[:, self.numeric].sum(axis=1)
 
     def find_header(self) -> int | None:
         """The position of the header, or None if the table has none."""
-        block = self.block
+        excerpt = self.excerpt
         below = slice(self.anchor, None)
         if self.numbers[below].sum() <= self.words[below].sum():  # a table of words
-            full = (at for at in range(len(block)) if self._is_full(at) and self._is_distinct(at))
-            return next((at for at in full if not block.is_comment(at)), 0)
+            full = (at for at in range(len(excerpt)) if self._is_full(at) and self._is_distinct(at))
+            return next((at for at in full if not excerpt.is_comment(at)), 0)
         above = [at for at in reversed(range(self.anchor)) if self._could_name(at)]
-        plain = [at for at in above if not block.is_comment(at)]
+        plain = [at for at in above if not excerpt.is_comment(at)]
         if above:  # a comment is the header only if nothing but units would be otherwise
             is_enough = plain and not (len(plain) == 1 < len(above) and self._is_units(plain[0]))
             return self._best_of(plain if is_enough else above)
@@ -47,7 +47,7 @@ class Top:
             return self.anchor - 1
         first = self._first_full_row()
         for at in (first - 1, first):  # names such as "Na", "ND" and "<2" pass for faulty numbers
-            is_named = at >= 0 and self._is_full(at) and not block.number[at].any()
+            is_named = at >= 0 and self._is_full(at) and not excerpt.number[at].any()
             is_named = is_named and self._is_distinct(at) and not self.is_like_samples(at)
             if is_named and (at < first or self.numeric.sum() > 1):
                 return at
@@ -55,9 +55,9 @@ class Top:
 
     def first_sample(self) -> int:
         """The first row of a table without a header, which may have gaps."""
-        block, at = self.block, self._first_full_row()
-        while at and not self.words[at - 1] and block.widths[at - 1] == block.widths[at]:
-            if block.word[at - 1].any() and not self.is_like_samples(at - 1):
+        excerpt, at = self.excerpt, self._first_full_row()
+        while at and not self.words[at - 1] and excerpt.widths[at - 1] == excerpt.widths[at]:
+            if excerpt.word[at - 1].any() and not self.is_like_samples(at - 1):
                 break
             at -= 1
         return at
@@ -65,71 +65,74 @@ class Top:
     def _first_full_row(self) -> int:
         at = self.anchor
         while at and self.numbers[at - 1] and self._is_full(at - 1):
-            if self.block.is_setting(at - 1) or self.block.widths[at - 1] < self.block.widths[at]:
+            if (
+                self.excerpt.is_setting(at - 1)
+                or self.excerpt.widths[at - 1] < self.excerpt.widths[at]
+            ):
                 break
             at -= 1
         return at
 
     def respaced(self, at: int) -> list[str] | None:
         """The names in a header that is aligned with spaces above delimited rows."""
-        cells = self.block.cells(at)
+        cells = self.excerpt.cells(at)
         if len(cells) > 1 or self.used.sum() < 2 or not re.search(r"\S\s\s+\S|\S\t", cells[0]):
             return None
         return split_into(cells[0], int(self.used.sum()))
 
     def holds_units(self, at: int, header: int) -> bool:
         """Whether a row below the header gives the units."""
-        block = self.block
-        words = block.text[at, self.numeric & block.word[at]].tolist()
-        if all(cell in ("-", "–") for cell in block.cells(at)):
+        excerpt = self.excerpt
+        words = excerpt.text[at, self.numeric & excerpt.word[at]].tolist()
+        if all(cell in ("-", "–") for cell in excerpt.cells(at)):
             return True
-        if block.number[at].sum() >= LONG_AXIS and not block.number[header].any():
-            return self._is_axis(at) and stands_apart(block, at)  # wavelengths under "ch1", "ch2"
+        if excerpt.number[at].sum() >= LONG_AXIS and not excerpt.number[header].any():
+            return self._is_axis(at) and stands_apart(excerpt, at)  # wavelengths under "ch1", "ch2"
         if len(words) <= self.numbers[at] or self.is_like_samples(at):
             return False
         # A column of labels has no unit, and a sample would have a label.
-        lacks_label = (self.used & ~self.numeric & block.filled[header] & ~block.word[at]).any()
+        lacks_label = (self.used & ~self.numeric & excerpt.filled[header] & ~excerpt.word[at]).any()
         return self._is_units(at) or bool(lacks_label and len(set(words)) > 1)
 
     def _is_units(self, at: int) -> bool:
         """Letters such as "m" and "K" may be names, and need a majority, unlike "°C" or "%"."""
-        words = self.block.text[at, self.numeric & self.block.word[at]].tolist()
+        words = self.excerpt.text[at, self.numeric & self.excerpt.word[at]].tolist()
         units = [word for word in words if is_unit(word)]
         is_clear = not all(map(str.isalpha, units))
         return len(units) > len(words) / 2 or (is_clear and len(units) >= len(words) / 3)
 
     def earlier_table(self, header: int) -> tuple[int, int] | None:
         """The header and last row of a table among the rows that would be skipped."""
-        block = self.block
-        for _, group in groupby(range(header), key=block.patterns.__getitem__):
-            run = [at for at in group if not block.is_setting(at)]
-            if len(run) >= 3 and run[0] and (columns := block.number[run[0]]).sum() >= 2:
-                named = [at for at in range(run[0])[-2:] if block.word[at, columns].mean() > 0.5]
+        excerpt = self.excerpt
+        for _, group in groupby(range(header), key=excerpt.patterns.__getitem__):
+            run = [at for at in group if not excerpt.is_setting(at)]
+            if len(run) >= 3 and run[0] and (columns := excerpt.number[run[0]]).sum() >= 2:
+                named = [at for at in range(run[0])[-2:] if excerpt.word[at, columns].mean() > 0.5]
                 if named:
                     return named[0], run[-1]
         return None
 
     def _is_full(self, at: int) -> bool:
-        return self.block.filled[at, self.used].sum() > self.used.sum() / 2
+        return self.excerpt.filled[at, self.used].sum() > self.used.sum() / 2
 
     def _is_distinct(self, at: int) -> bool:
-        cells = self.block.cells(at)
+        cells = self.excerpt.cells(at)
         return len(set(cells)) == len(cells)
 
     def _could_name(self, at: int) -> bool:
-        block = self.block
-        is_pair = block.is_setting(at) and not block.is_comment(at)
-        is_pair = is_pair and not all(cell.endswith(":") for cell in block.cells(at))
+        excerpt = self.excerpt
+        is_pair = excerpt.is_setting(at) and not excerpt.is_comment(at)
+        is_pair = is_pair and not all(cell.endswith(":") for cell in excerpt.cells(at))
         is_wordy = self.words[at] > self.numbers[at]
-        is_banner = len(set(block.cells(at))) == 1 < self.used.sum() and self._is_axis(at + 1)
+        is_banner = len(set(excerpt.cells(at))) == 1 < self.used.sum() and self._is_axis(at + 1)
         return is_wordy and self._is_full(at) and not (is_pair or is_banner)
 
     def _best_of(self, candidates: list[int]) -> int:
         """The lowest candidate, unless it is a unit row or a faulty sample under the real one."""
-        block, at = self.block, candidates[0]
+        excerpt, at = self.excerpt, candidates[0]
         for higher in candidates[1:]:
             is_sample = self.is_like_samples(at)
-            is_adjacent = all(map(block.is_comment, range(higher + 1, at)))
+            is_adjacent = all(map(excerpt.is_comment, range(higher + 1, at)))
             is_lesser = self.holds_units(at, higher) or not self._is_distinct(at)
             if not (is_sample or (is_adjacent and is_lesser and self._outranks(higher, at))):
                 break
@@ -143,40 +146,42 @@ class Top:
 
         It is then read as one, because that ends in a message, and the other guess in silence.
         """
-        block, width = self.block, self.used.sum()
-        is_unbroken = block.rows[at] - block.rows[0] == at and len(set(block.widths[: at + 1])) == 1
-        is_title = block.padded[0].any() and not block.padded[at].any()  # "Trial 7, March, Kim"
-        if not is_unbroken or (block.filled[: at + 1] != self.used).any():
+        excerpt, width = self.excerpt, self.used.sum()
+        is_unbroken = (
+            excerpt.rows[at] - excerpt.rows[0] == at and len(set(excerpt.widths[: at + 1])) == 1
+        )
+        is_title = excerpt.padded[0].any() and not excerpt.padded[at].any()  # "Trial 7, March, Kim"
+        if not is_unbroken or (excerpt.filled[: at + 1] != self.used).any():
             return False
-        if is_title or block.is_comment(0) or not self._is_distinct(0):
+        if is_title or excerpt.is_comment(0) or not self._is_distinct(0):
             return False
-        if width > 2 or block.number[at].any():
+        if width > 2 or excerpt.number[at].any():
             return True
         # Settings come in pairs too, so between two columns only a lone word is doubted.
-        is_repeat = at == 1 or (block.text[:at] == block.text[at])[:, self.used].any()
+        is_repeat = at == 1 or (excerpt.text[:at] == excerpt.text[at])[:, self.used].any()
         return bool(self.numeric.sum() == 1 < width and is_repeat)
 
     def _outranks(self, higher: int, at: int) -> bool:
         """Whether a row names the columns better than one below it that could be units."""
-        block = self.block
-        if not self._is_distinct(higher) or (block.filled[at] & ~block.filled[higher]).any():
+        excerpt = self.excerpt
+        if not self._is_distinct(higher) or (excerpt.filled[at] & ~excerpt.filled[higher]).any():
             return False
-        could_be_names = self._is_distinct(at) and block.filled[at, self.used].all()
-        could_be_names = could_be_names and all(map(str.isalpha, block.cells(at)))
-        is_listed = higher > 0 and not block.follows_blank(higher)  # one of several settings
-        is_listed = is_listed and (block.filled[higher - 1] == block.filled[higher]).all()
-        has_value = any(re.fullmatch(r"[\d\W]{6,}", cell) for cell in block.cells(higher))
-        return not (could_be_names and (is_listed or has_value or block.follows_blank(at)))
+        could_be_names = self._is_distinct(at) and excerpt.filled[at, self.used].all()
+        could_be_names = could_be_names and all(map(str.isalpha, excerpt.cells(at)))
+        is_listed = higher > 0 and not excerpt.follows_blank(higher)  # one of several settings
+        is_listed = is_listed and (excerpt.filled[higher - 1] == excerpt.filled[higher]).all()
+        has_value = any(re.fullmatch(r"[\d\W]{6,}", cell) for cell in excerpt.cells(higher))
+        return not (could_be_names and (is_listed or has_value or excerpt.follows_blank(at)))
 
     def is_like_samples(self, at: int) -> bool:
         """Whether a row's words come again in the next rows, as "A1" does in "A2"."""
-        block = self.block
-        for column in np.flatnonzero(block.word[at]):
-            own, *below = (re.sub(r"\d+", "0", cell) for cell in block.text[at : at + 50, column])
+        excerpt = self.excerpt
+        for column in np.flatnonzero(excerpt.word[at]):
+            own, *below = (re.sub(r"\d+", "0", cell) for cell in excerpt.text[at : at + 50, column])
             repeats = [
                 offset
                 for offset, cell in enumerate(below, at + 1)
-                if cell == own and (block.text[offset] != block.text[at]).any()
+                if cell == own and (excerpt.text[offset] != excerpt.text[at]).any()
             ]
             if repeats and (
                 not self.numeric[column] or self.numbers[repeats[0]] or len(repeats) > 1
@@ -185,4 +190,4 @@ class Top:
         return False
 
     def _is_axis(self, at: int) -> bool:
-        return is_axis(self.block, at, has_word=self.words[at] > 0)
+        return is_axis(self.excerpt, at, has_word=self.words[at] > 0)

@@ -11,18 +11,18 @@ from actlab.io.cells import are_numbers
 from actlab.io.quantities import PERCENT
 from actlab.io.reading import notation
 from actlab.io.reading.grid import compute, mask, matches
-from actlab.io.reading.options import Options
+from actlab.io.reading.options import ReadOptions
 from actlab.io.reading.spelling import OTHER_MARK
-from actlab.io.reading.values import Column, is_name_of_labels
+from actlab.io.reading.values import RawColumn, is_name_of_labels
 from actlab.notices import Notice
 from actlab.phrases import listed
 
 _GROUPED = {mark: f"{mark!r} groups thousands" for mark in ".,"}
 
 
-def read_numbers(columns: Sequence[Column], options: Options, semicolons: bool) -> None:
+def read_numbers(columns: Sequence[RawColumn], options: ReadOptions, semicolons: bool) -> None:
     """Fill in the values of the columns that hold numbers."""
-    cleaned: dict[Column, pa.Array] = {}
+    cleaned: dict[RawColumn, pa.Array] = {}
     for column in columns:
         cells = column.typed
         column.values = notation.cast(cells, pa.float64())
@@ -38,21 +38,21 @@ def read_numbers(columns: Sequence[Column], options: Options, semicolons: bool) 
             cleaned[column] = notation.without_gaps(cells, options.missing)
             column.values = notation.cast(cleaned[column], pa.float64())
     if options.decimal == "," or semicolons or any(each.values is None for each in cleaned):
-        marks = _Marks(cleaned, options.decimal, semicolons)
+        marks = _DecimalMarks(cleaned, options.decimal, semicolons)
         for column, cells in cleaned.items():
             _read_with(marks, column, cells)
 
 
 @dataclass
-class _Marks:
+class _DecimalMarks:
     """What the columns of a file show about its decimal mark."""
 
-    columns: dict[Column, pa.Array]
+    columns: dict[RawColumn, pa.Array]
     given: str | None
     semicolons: bool
 
     @cached_property
-    def own(self) -> dict[Column, str | None]:
+    def own(self) -> dict[RawColumn, str | None]:
         return {each: notation.shown_decimal(cells) for each, cells in self.columns.items()}
 
     @cached_property
@@ -68,11 +68,11 @@ class _Marks:
             if notation.proves_grouping(cells, mark)
         }
 
-    def decimal(self, column: Column) -> str:
+    def decimal(self, column: RawColumn) -> str:
         return self.given or self.own[column] or ("," if self.shared == {","} else ".")
 
 
-def _read_with(marks: _Marks, column: Column, cells: pa.Array) -> None:
+def _read_with(marks: _DecimalMarks, column: RawColumn, cells: pa.Array) -> None:
     decimal = marks.decimal(column)
     if column.values is None or decimal == ",":
         values, is_text = notation.parse(cells, decimal)
@@ -91,13 +91,13 @@ def _read_with(marks: _Marks, column: Column, cells: pa.Array) -> None:
                 column.doubtful = is_grouped
     elif marks.semicolons and not (marks.given or marks.shared) and (size >= 100).any():
         # 850 beside 1.234, in a file whose semicolons hint at a decimal comma.
-        either = matches(cells, notation.EITHER)
+        either = matches(cells, notation.AMBIGUOUS)
         column.doubtful = either if either.any() and (size[~either] >= 100).any() else None
     if notation.contains(cells, "%") and mask(compute.ends_with(cells, "%")).any():
         column.unit, column.remark = PERCENT, "percentages are fractions"
 
 
-def notation_notices(columns: Sequence[Column], options: Options) -> list[Notice]:
+def notation_notices(columns: Sequence[RawColumn], options: ReadOptions) -> list[Notice]:
     """Say how numbers were read, where that was not the plain way."""
     numeric = [column for column in columns if column.values is not None]
     notices = []

@@ -10,7 +10,7 @@ from actlab.io.quantities import PERCENT, end_in_units, split_unit
 from actlab.io.reading.grid import compute, mask, matches, trimmed
 from actlab.io.reading.spelling import GROUP_MARKS, MINUS_SIGNS, NUMBER, OTHER_MARK, number_pattern
 
-EITHER = rf"[-+{MINUS_SIGNS}]?[1-9]\d{{0,2}}[.,]\d{{3}}"  # a thousand or so, or about one
+AMBIGUOUS = rf"[-+{MINUS_SIGNS}]?[1-9]\d{{0,2}}[.,]\d{{3}}"  # a thousand or so, or about one
 _PROBED = 300
 GAPS = {case(gap) for gap in GAP_MARKERS for case in (str.lower, str.upper, str.title)} | {"NaN"}
 

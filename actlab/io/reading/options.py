@@ -11,7 +11,7 @@ _DELIMITER_WORDS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semic
 
 
 @dataclass(frozen=True)
-class Options:
+class ReadOptions:
     """What the user has settled about a file. `read_table` describes each field."""
 
     sheet: str | int | None = None
@@ -61,7 +61,7 @@ class Options:
                     f"{name} is {row!r}. Give a whole number of at least {lowest}: rows count "
                     "from 1, and the header comes before the first row, and that before the last."
                 )
-            lowest = int(row) + (name == "header_row")
+            lowest = int(row) + 1 if name == "header_row" else int(row)
 
 
 def _labels(given: Any, name: str) -> tuple[str, ...]:

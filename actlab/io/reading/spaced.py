@@ -115,8 +115,10 @@ def _cuts(spans: Spans) -> list[float]:
             return []
         is_flush_right = len(ends) == 1 and (len(left_starts) > 1 or len(right_ends) == 1)
         is_flush_left = len(starts) == 1 and len(right_ends) > 1
-        is_even = is_flush_left == is_flush_right
-        cuts.append((end + start) / 2 if is_even else end + 0.5 if is_flush_right else start - 0.5)
+        if is_flush_left == is_flush_right:
+            cuts.append((end + start) / 2)
+        else:
+            cuts.append(end + 0.5 if is_flush_right else start - 0.5)
     return cuts
 
 

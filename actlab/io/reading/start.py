@@ -5,10 +5,10 @@ from typing import NoReturn
 
 import numpy as np
 
-from actlab.io.reading.block import Block, row_range
-from actlab.io.reading.grid import Grid
-from actlab.io.reading.header import Top
-from actlab.io.reading.options import Options
+from actlab.io.reading.excerpt import Excerpt, row_range
+from actlab.io.reading.grid import CellGrid
+from actlab.io.reading.header import TableTop
+from actlab.io.reading.options import ReadOptions
 from actlab.notices import Notice
 from actlab.phrases import listed
 
@@ -16,21 +16,21 @@ NO_ROWS = "it has a header but no rows. Add one row per sample."
 
 
 @dataclass(frozen=True)
-class Start:
+class TableStart:
     """Where a table starts, as positions in a grid."""
 
     header: int | None
     first: int
-    top: Top
+    top: TableTop
 
 
-def find_start(grid: Grid, options: Options, notices: list[Notice]) -> Start:
+def find_start(grid: CellGrid, options: ReadOptions, notices: list[Notice]) -> TableStart:
     """The start of the table in a grid without blank rows."""
     given = None if options.first_row is None else grid.position(options.first_row)
-    block = Block(grid, given or 0)
+    excerpt = Excerpt(grid, given or 0)
     if options.header_row and len(grid) == 1:
         raise ValueError(NO_ROWS)
-    top = Top(block, given or int(bool(options.header_row)))
+    top = TableTop(excerpt, given or (1 if options.header_row else 0))
     if options.header_row is None:
         top, header = _find_header(top, given)
     else:
@@ -51,30 +51,30 @@ def find_start(grid: Grid, options: Options, notices: list[Notice]) -> Start:
         if options.header_row is None and (earlier := top.earlier_table(skipped)):
             refuse_two_tables(*grid.rows[[*earlier, skipped]])
         rows, override = grid.rows[:skipped], "first_row=" if header is None else "header_row="
-        sentence = f"Skipped {row_range(rows)} above the table, starting {block.quote(0)}."
+        sentence = f"Skipped {row_range(rows)} above the table, starting {excerpt.quote(0)}."
         notices.append(Notice("skipped_above", sentence, rows.tolist(), override=override))
-    while header is not None and given is None and first < min(header + 4, len(block) - 1):
+    while header is not None and given is None and first < min(header + 4, len(excerpt) - 1):
         if not top.holds_units(first, header):
             break
         row = int(grid.rows[first])
-        sentence = f"Skipped the units in row {row}: {listed(block.cells(first), 6)}."
+        sentence = f"Skipped the units in row {row}: {listed(excerpt.cells(first), 6)}."
         notices.append(Notice("skipped_units", sentence, [row], override=f"first_row={row}"))
         first += 1
-    return Start(header, first, top)
+    return TableStart(header, first, top)
 
 
-def _find_header(top: Top, first: int | None) -> tuple[Top, int | None]:
+def _find_header(top: TableTop, first: int | None) -> tuple[TableTop, int | None]:
     """The header, looking past a few numbers that belong to the settings above it."""
-    block, header = top.block, top.find_header()
+    excerpt, header = top.excerpt, top.find_header()
     if first is not None:
         return top, header if header is not None and header < first else None
-    is_name_row = (block.word[:, top.used].all(axis=1) & (top.words > 0))[: len(block) - 1]
+    is_name_row = (excerpt.word[:, top.used].all(axis=1) & (top.words > 0))[: len(excerpt) - 1]
     for at in np.flatnonzero(is_name_row)[:20][::-1].tolist():
-        if at <= top.anchor or (header is not None and block.cells(at) == block.cells(header)):
+        if at <= top.anchor or (header is not None and excerpt.cells(at) == excerpt.cells(header)):
             continue
-        are_pairs = top.numeric.sum() == 1 and top.used.sum() <= 3 and block.follows_blank(at)
+        are_pairs = top.numeric.sum() == 1 and top.used.sum() <= 3 and excerpt.follows_blank(at)
         if are_pairs or (header is None and at - top.anchor <= 3 and top.words[at] > 1):
-            later = Top(block, at + 1)
+            later = TableTop(excerpt, at + 1)
             if later.find_header() == at:
                 return later, at
     return top, header

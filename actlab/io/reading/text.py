@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.csv
 
 from actlab.io.quantities import split_unit
-from actlab.io.reading.grid import Grid, check_size
-from actlab.io.reading.options import Options
+from actlab.io.reading.grid import CellGrid, check_size
+from actlab.io.reading.options import ReadOptions
 from actlab.io.reading.spaced import split_spaced
 from actlab.io.reading.spelling import is_number
 from actlab.notices import Notice
@@ -27,7 +27,7 @@ _SAMPLE_CHARACTERS = 30_000
 _BLOCK_BYTES = 2**25
 
 
-def read_text(data: bytes, options: Options, notices: list[Notice]) -> tuple[Grid, str]:
+def read_text(data: bytes, options: ReadOptions, notices: list[Notice]) -> tuple[CellGrid, str]:
     """The cells of delimited or space-aligned text, and the delimiter."""
     data = _as_utf8(data, options.encoding, notices).removesuffix(b"\x1a")  # DOS's end of file
     sample = _sample(data, options.header_row or options.first_row or 1)
@@ -40,7 +40,7 @@ def read_text(data: bytes, options: Options, notices: list[Notice]) -> tuple[Gri
         if len(data) > MAX_SPACED_BYTES:
             limit = MAX_SPACED_BYTES // 10**6
             raise ValueError(f"aligned text is limited to {limit} MB. Save it as CSV or Parquet.")
-        return Grid.of(split_spaced(re.split(r"\r\n?|\n", data.decode()))), delimiter
+        return CellGrid.of(split_spaced(re.split(r"\r\n?|\n", data.decode()))), delimiter
     if any(f'{delimiter} "' in line for line in sample):  # a quote counts only as a cell's start
         data = re.sub(rb'(?<=%b) +(?="[^"])' % re.escape(delimiter.encode()), b"", data)
     widths = Counter(len(_split(line, delimiter)) for line in sample[len(sample) // 2 :])
@@ -49,7 +49,7 @@ def read_text(data: bytes, options: Options, notices: list[Notice]) -> tuple[Gri
     return grid, delimiter
 
 
-def _blank_lines(grid: Grid, data: bytes, delimiter: str) -> list[int]:
+def _blank_lines(grid: CellGrid, data: bytes, delimiter: str) -> list[int]:
     """The positions of lines without even a separator, which Arrow gives as rows of empty cells."""
     blank = grid.blank_rows().tolist()
     if not blank:
@@ -101,7 +101,8 @@ def _sample(data: bytes, first_row: int) -> list[str]:
     text = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8")
     lines, size = [], 0
     for line in islice(text, first_row - 1, None):
-        lines += [line.rstrip("\n")] if line.strip() else []
+        if line.strip():
+            lines.append(line.rstrip("\n"))
         size += len(line)
         if size > _SAMPLE_BYTES or (size > _SAMPLE_CHARACTERS and len(lines) > 10):
             break
@@ -127,7 +128,7 @@ def _find_delimiter(lines: list[str]) -> str:
     if spaced > most:
         return " "
     if most and "," not in lines[0] and all(is_number(line) for line in lines[1:]):
-        return ",;"[not is_number(lines[0])]  # one name over one column of decimal commas
+        return "," if is_number(lines[0]) else ";"  # one name over one column of decimal commas
     candidates = [mark for mark, count in digits.items() if count >= 0.8 * most]
     if len(candidates) < 2:  # spares most files the import
         return candidates[0] if candidates else ","
@@ -153,7 +154,7 @@ def _without_unit(cell: str) -> str:
     return cell.strip() if re.search(r"[\s,;|]", ending) else number
 
 
-def _parse(data: bytes, delimiter: str, width: int) -> Grid:
+def _parse(data: bytes, delimiter: str, width: int) -> CellGrid:
     """Arrow splits the rows of the usual width, and hands over the few others."""
     check_size(1, width)
     others: dict[int, str] = {}
@@ -184,8 +185,8 @@ def _parse(data: bytes, delimiter: str, width: int) -> Grid:
         raise ValueError("a row never ends. Look for a quotation mark left open.") from None
     numbers = np.array(list(others), dtype=int)
     rows = np.delete(np.arange(1, len(cells) + len(others) + 1), numbers - 1)
-    grid = Grid(cells, rows, np.full(len(rows), width))
+    grid = CellGrid(cells, rows, np.full(len(rows), width))
     if not others:
         return grid
-    rest = Grid.of([_split(line, delimiter) for line in others.values()])
+    rest = CellGrid.of([_split(line, delimiter) for line in others.values()])
     return grid.merged(replace(rest, rows=numbers))

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from actlab.data.screening import is_identifier_name
 from actlab.io.cells import FAILED_NUMBER, parse_numbers
+from actlab.io.columns import is_identifier_name
 from actlab.io.reading import notation
 from actlab.io.reading.grid import compute, mask, matches, trimmed
-from actlab.io.reading.options import Options
+from actlab.io.reading.options import ReadOptions
 from actlab.io.reading.workbook import UNCALCULATED
 
 _FEW_LEVELS = 12
@@ -23,7 +23,7 @@ _ONLY_GAPS = r"NA|N/A|n/a|#N/A|(?i:nan|null)|[^a-zA-Z]*\d.*"
 
 
 @dataclass(eq=False)
-class Column:
+class RawColumn:
     """One column on its way from text to values."""
 
     name: str
@@ -37,13 +37,12 @@ class Column:
     stored: pd.Series | None = None  # the column itself, if the file records its type
 
     @classmethod
-    def of(cls, name: str, series: pd.Series) -> "Column":
+    def of(cls, name: str, series: pd.Series) -> "RawColumn":
         """A column that already has a type. Only text is interpreted further."""
         if series.dtype != "category" and pd.api.types.infer_dtype(series) == "string":
             cells = pa.array(series.to_numpy(object), pa.string(), from_pandas=True)
-            if (
-                notation.cast(cells, pa.float64()) is None
-            ):  # or digits were stored as text on purpose
+            # Plain digits were stored as text on purpose, and stay text.
+            if notation.cast(cells, pa.float64()) is None:
                 return cls(name, cells)
         values = parse_numbers(series)[0] if series.dtype.kind in "iuf" else None
         return cls(name, pa.nulls(0, pa.string()), values, stored=series)
@@ -53,7 +52,7 @@ class Column:
         """Whether there is text among its numbers."""
         return self.stray is not None and bool(self.stray.any())
 
-    def text(self, options: Options) -> pd.Series:
+    def text(self, options: ReadOptions) -> pd.Series:
         """The cells as typed, less outer spaces."""
         if self.stored is not None:
             return self.stored
@@ -61,7 +60,7 @@ class Column:
         is_gap = mask(compute.is_in(cells, pa.array([*_NEVER_LABELS, *options.missing])))
         return notation.blanked(cells, is_gap).to_pandas()
 
-    def take(self, positions: np.ndarray) -> "Column":
+    def take(self, positions: np.ndarray) -> "RawColumn":
         """The same column with fewer rows."""
         arrays = {name: getattr(self, name) for name in ("values", "stray", "doubtful")}
         taken = {name: array[positions] for name, array in arrays.items() if array is not None}
@@ -69,7 +68,7 @@ class Column:
             return replace(self, typed=self.typed.take(positions), **taken)
         return replace(self, stored=self.stored.iloc[positions].reset_index(drop=True), **taken)
 
-    def finished(self, options: Options) -> Any:
+    def finished(self, options: ReadOptions) -> Any:
         """The column in the type that pandas would give it in a clean file."""
         if self.stored is not None:
             if self.values is None or not options.missing:
@@ -88,7 +87,7 @@ class Column:
         return values.astype(np.int64) if exact is None else exact
 
 
-def fault(column: Column, rows: np.ndarray) -> str | None:
+def describe_fault(column: RawColumn, rows: np.ndarray) -> str | None:
     """What is wrong with a column of numbers, and the remedy."""
     if column.stray is not None and column.has_stray:
         cell = _first(column, column.stray)
@@ -98,15 +97,13 @@ def fault(column: Column, rows: np.ndarray) -> str | None:
                 "workbook in a spreadsheet program and save it."
             )
         is_top = column.stray[0] and not re.fullmatch(FAILED_NUMBER, cell)
-        other = (
-            f" If the row is no sample, pass header_row= or first_row={rows[0] + 1}."
-            if is_top
-            else ""
-        )
-        return (
+        message = (
             f"{first_stray(column, rows)}. Correct the cell, pass missing={cell!r} to read it as "
-            f"missing, or pass text_columns={column.name!r} if the column holds labels.{other}"
+            f"missing, or pass text_columns={column.name!r} if the column holds labels."
         )
+        if is_top:
+            message += f" If the row is no sample, pass header_row= or first_row={rows[0] + 1}."
+        return message
     if column.doubtful is not None and column.doubtful.any():
         cell = _first(column, column.doubtful)
         mark = "," if "," in cell else "."
@@ -118,13 +115,13 @@ def fault(column: Column, rows: np.ndarray) -> str | None:
     return None
 
 
-def first_stray(column: Column, rows: np.ndarray) -> str:
+def first_stray(column: RawColumn, rows: np.ndarray) -> str:
     """Point at the first cell of text among a column's numbers."""
     assert column.stray is not None
     return f"{_place(column, column.stray, rows, repr(_first(column, column.stray)))} among numbers"
 
 
-def holds_labels(column: Column) -> bool:
+def holds_labels(column: RawColumn) -> bool:
     """Whether text beside numbers is meant: sample 12b, or the grades 1, 2 and 3+."""
     if column.values is None or column.stored is not None:
         return column.values is None
@@ -145,16 +142,16 @@ def is_name_of_labels(name: str) -> bool:
     return is_identifier_name(name) or _FREE_TEXT.fullmatch(name) is not None
 
 
-def _first(column: Column, where: np.ndarray) -> str:
+def _first(column: RawColumn, where: np.ndarray) -> str:
     return column.typed[int(where.argmax())].as_py().strip()[:60]
 
 
-def _place(column: Column, where: np.ndarray, rows: np.ndarray, what: str) -> str:
+def _place(column: RawColumn, where: np.ndarray, rows: np.ndarray, what: str) -> str:
     others = f" (the first of {where.sum():,} such cells)" if where.sum() > 1 else ""
     return f"row {rows[where.argmax()]}, column {column.name!r} holds {what}{others}"
 
 
-def _booleans(cells: pa.Array, options: Options) -> np.ndarray | None:
+def _booleans(cells: pa.Array, options: ReadOptions) -> np.ndarray | None:
     """The truth values, with NaN for gaps, or None if some cell is neither."""
     spellings = pa.array([*_TRUTHS, *notation.GAPS, *options.missing])
 

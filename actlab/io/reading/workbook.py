@@ -12,8 +12,8 @@ from typing import Any
 
 from actlab.io.cells import label
 from actlab.io.columns import find_columns
-from actlab.io.reading.grid import Grid
-from actlab.io.reading.options import Options
+from actlab.io.reading.grid import CellGrid
+from actlab.io.reading.options import ReadOptions
 from actlab.io.reading.spelling import is_number
 from actlab.notices import Notice
 from actlab.phrases import listed
@@ -25,7 +25,7 @@ _PEEKED_ROWS = 200
 _SAVE_AS = "Save it as .xlsx or CSV."
 
 
-def read_workbook(data: bytes, options: Options, notices: list[Notice]) -> Grid:
+def read_workbook(data: bytes, options: ReadOptions, notices: list[Notice]) -> CellGrid:
     """The cells of the sheet that holds the table, as the text of a CSV file would give them."""
     try:
         _check_archive(data)
@@ -40,7 +40,7 @@ def read_workbook(data: bytes, options: Options, notices: list[Notice]) -> Grid:
         for value in row
     )
     decimal = options.decimal or "."
-    grid = Grid.of([[_text(value, decimal, has_commas) for value in row] for row in rows])
+    grid = CellGrid.of([[_text(value, decimal, has_commas) for value in row] for row in rows])
     grid.widths[:] = grid.width  # a sheet has no short rows
     return grid
 

@@ -8,16 +8,16 @@ import numpy as np
 import pyarrow as pa
 
 from actlab.io.cells import FAILED_NUMBER, GAP_MARKERS
-from actlab.io.reading.grid import Grid, compute, mask, matches, trimmed
+from actlab.io.reading.grid import CellGrid, compute, mask, matches, trimmed
 from actlab.io.reading.spelling import COMMENT, NUMBER, RULE
 
 _CELLS = 100_000
 
 
-class Block:
+class Excerpt:
     """The first rows of a grid, with a (rows, columns) mask for each kind of cell."""
 
-    def __init__(self, grid: Grid, start: int = 0) -> None:
+    def __init__(self, grid: CellGrid, start: int = 0) -> None:
         """Take in the rows up to `start`, and enough of those after it to judge by."""
         grid = grid.between(0, start + min(max(_CELLS // grid.width, 40), 2000))
         typed = pa.concat_arrays([grid.column(at) for at in range(grid.width)])
