@@ -1,6 +1,12 @@
-"""Name a run by its content, so that any process finds it again and any change is noticed."""
+"""Name a run by all that can change its result, and by nothing else.
+
+That is its data, its settings, the libraries' versions and its program. A program of actlab's own
+parts is known by its fields and by the code of the modules that it uses. One that holds a user's
+code is traced, which takes longer but sees every function, global and constant of that code.
+"""
 
 import hashlib
+from collections.abc import Iterator
 from dataclasses import fields, is_dataclass
 from enum import Enum
 from types import FunctionType
@@ -11,9 +17,9 @@ import numpy as np
 
 from actlab.activations import Activation
 from actlab.activations.catalogue import CATALOGUE
-from actlab.engine.compilation import Program, precision, signature
+from actlab.engine.compilation import precision, signature
 from actlab.engine.jobs import Job, Run
-from actlab.engine.provenance import versions
+from actlab.engine.provenance import LIBRARIES, SOURCE, versions
 
 
 def digest(*parts: Any) -> bytes:
@@ -51,46 +57,57 @@ class Keys:
         return self._arrays[id(array)][1]
 
     def _of_program(self, job: Job, own: Any) -> bytes:
-        kind = job.program, signature(job.shared, own)
-        if kind not in self._programs:
-            arguments = jax.tree.leaves_with_path((job.shared, own))
-            paths = [jax.tree_util.keystr(path) for path, _ in arguments]
-            text = _text_of(job.program, job.shared, own, self._float64)
-            self._programs[kind] = digest(versions(), self._float64, paths, text)
-        return self._programs[kind]
+        structure, _ = arguments = signature(job.shared, own)
+        if (job.program, arguments) not in self._programs:
+            # The compiler's options affect rounding, and the arguments' classes have methods.
+            modules = {precision.__module__, *_modules_of_nodes(structure)}
+            try:
+                text = _describe(job.program, modules)
+            except _ForeignCodeError:
+                with precision(self._float64):
+                    text = jax.jit(job.program).lower(job.shared, own).as_text()
+            leaves = jax.tree.leaves_with_path((job.shared, own))
+            paths = [jax.tree_util.keystr(path) for path, _ in leaves]
+            libraries = [versions()[name] for name in LIBRARIES]
+            code = SOURCE.code_hash(modules)
+            self._programs[job.program, arguments] = digest(
+                libraries, code, self._float64, paths, text
+            )
+        return self._programs[job.program, arguments]
 
 
-def _text_of(program: Program, shared: Any, own: Any, float64: bool) -> str:
-    """Spell out a program of actlab's own parts, and trace one that holds other code.
-
-    Tracing takes longer, but sees every function, global and constant that the code uses.
-    """
-    try:
-        return repr(_spell(program))
-    except _ForeignCodeError:
-        with precision(float64):
-            return jax.jit(program).lower(shared, own).as_text()
+def _modules_of_nodes(structure: Any) -> Iterator[str]:
+    """Yield the module of each container's class in a pytree's structure."""
+    if node := structure.node_data():
+        yield node[0].__module__
+    for child in structure.children():
+        yield from _modules_of_nodes(child)
 
 
 class _ForeignCodeError(Exception):
     """A value is not determined by its name and actlab's source."""
 
 
-def _spell(value: Any) -> Any:
+def _describe(value: Any, modules: set[str]) -> Any:
+    """Write a program as names and plain values, and add where its parts are from to `modules`."""
+
+    def name(definition: Any) -> str:
+        if not definition.__module__.startswith("actlab."):
+            raise _ForeignCodeError
+        modules.add(definition.__module__)
+        return f"{definition.__module__}.{definition.__qualname__}"
+
     if value is None or isinstance(value, str | int | float | np.generic | np.dtype | Enum):
         return value
     if isinstance(value, Activation) and CATALOGUE.get(value.name) == value:
+        modules.add("actlab.activations.catalogue")
         return "activation", value.name
     if isinstance(value, tuple | list):
-        return [_spell(each) for each in value]
+        modules.add(type(value).__module__)
+        return [_describe(each, modules) for each in value]
     if isinstance(value, FunctionType) and "<" not in value.__qualname__:  # no lambda or closure
-        return _name_in_actlab(value)
+        return name(value)
     if is_dataclass(value) and not isinstance(value, type):
-        return _name_in_actlab(type(value)), [_spell(getattr(value, f.name)) for f in fields(value)]
+        parts = [getattr(value, each.name) for each in fields(value)]
+        return name(type(value)), _describe(parts, modules)
     raise _ForeignCodeError
-
-
-def _name_in_actlab(definition: Any) -> str:
-    if not definition.__module__.startswith("actlab."):
-        raise _ForeignCodeError
-    return f"{definition.__module__}.{definition.__qualname__}"

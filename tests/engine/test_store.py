@@ -1,3 +1,4 @@
+import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -10,7 +11,7 @@ from pandas.testing import assert_frame_equal
 import actlab
 from actlab.engine import Job, Run, keys, versions
 from actlab.engine.opening import open_engine
-from actlab.engine.provenance import source_hash
+from actlab.engine.provenance import Source
 
 from ..sweeps.samples import X, Y
 from .spies import SMALL, count_fits
@@ -54,25 +55,56 @@ def test_other_data_or_a_changed_constant_in_a_function_is_another_run(store, mo
     assert done == [1, 1, 1]
 
 
-@pytest.mark.parametrize("library", ["actlab", "jaxlib", "optax"])
-def test_fits_from_other_code_are_not_reused(store, monkeypatch, library):
+@pytest.mark.parametrize("library", ["jaxlib", "optax"])
+def test_fits_from_other_libraries_are_not_reused(store, monkeypatch, library):
     actlab.sweep(X, Y, **SMALL, store=store)
     monkeypatch.setattr(keys, "versions", lambda: versions() | {library: "0.0.1"})
     done = count_fits(monkeypatch)
     assert len(actlab.sweep(X, Y, **SMALL, store=store).runs) == sum(done)
 
 
-def test_any_edit_of_the_numerical_source_is_another_version(tmp_path):
-    def after_writing(name, content):
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).write_bytes(content)
-        return source_hash(tmp_path)
+@pytest.mark.parametrize(
+    ("name", "old", "new", "is_reused"),
+    [
+        ("training/loop.py", '"""', '# A comment.\n\n"""Reworded. ', True),
+        ("color/__init__.py", '"""', 'import math\n"""', True),
+        ("training/lbfgs.py", "\nimport ", "\nimport math, ", False),
+        ("activations/formulas.py", "1.7159", "1.7", False),
+    ],
+    ids=["comment", "unrelated module", "trainer", "imported by the network"],
+)
+def test_fits_are_reused_unless_code_that_they_use_is_edited(
+    store, tmp_path, monkeypatch, name, old, new, is_reused
+):
+    fits = len(actlab.sweep(X, Y, **SMALL, store=store).runs)
+    package = tmp_path / "actlab"
+    shutil.copytree(Path(actlab.__file__).parent, package, ignore=shutil.ignore_patterns("*.pyc"))
+    text = (package / name).read_text(encoding="utf-8")
+    assert old in text
+    (package / name).write_text(text.replace(old, new, 1), encoding="utf-8", newline="\r\n")
+    monkeypatch.setattr(keys, "SOURCE", Source(package))
+    done = count_fits(monkeypatch)
+    actlab.sweep(X, Y, **SMALL, store=store)
+    assert sum(done) == (0 if is_reused else fits)
 
-    first = after_writing("training/loop.py", b"DAMPING = 1\n")
-    assert after_writing("plots/style.py", b"SIZE = 9\n") == first
-    assert after_writing("training/loop.py", b"DAMPING = 1\r\n") == first  # a Windows checkout
-    assert after_writing("training/loop.py", b"DAMPING = 2\n") != first
-    assert versions()["actlab"].endswith("+" + source_hash(Path(actlab.__file__).parent))
+
+def test_the_code_of_a_module_includes_what_it_imports_in_any_way(tmp_path):
+    files = {
+        "fit.py": "def f():\n from lab.lazy import g\nif TYPE_CHECKING:\n import lab.plots",
+        "lazy/__init__.py": "",
+        "lazy/__init__.pyi": "from .inner import g",
+        "lazy/inner.py": "from lab import deep",
+        "deep.py": "",
+        "plots.py": "",
+    }
+
+    def hash_with(changes):
+        for name, text in (files | changes).items():
+            (tmp_path / "lab" / name).parent.mkdir(exist_ok=True)
+            (tmp_path / "lab" / name).write_text(text)
+        return Source(tmp_path / "lab").code_hash(["lab.fit"])
+
+    assert hash_with({}) == hash_with({"plots.py": "A = 1"}) != hash_with({"deep.py": "A = 1"})
 
 
 @pytest.mark.usefixtures("one_run_at_a_time")
