@@ -4,11 +4,13 @@ import stat
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
 import jax
+import jax.numpy as jnp
+import numpy as np
 import platformdirs
 from jax.sharding import make_single_device_sharding
 
@@ -18,6 +20,7 @@ from actlab.stages import full_precision
 Program = Callable[[Any, Any], Any]
 
 CACHE_BYTES = 256 * 2**20
+_MOST_PACKED = 256  # numbers in an array; a longer one is not worth copying to save a transfer
 
 # Together these compile a training loop in under half the time, and it runs as fast.
 _CPU_OPTIONS = {
@@ -59,21 +62,58 @@ def signature(*arguments: Any) -> tuple:
     return structure, tuple((leaf.shape, leaf.dtype) for leaf in leaves)
 
 
+class _Packing:
+    """Gathers a run's small arrays into one per dtype, since each array costs a transfer."""
+
+    def __init__(self, settings: Any) -> None:
+        self._leaves, self._structure = jax.tree.flatten(settings)
+        groups: dict[Any, list[int]] = {}
+        for at, leaf in enumerate(self._leaves):
+            groups.setdefault(str(leaf.dtype) if leaf.size <= _MOST_PACKED else at, []).append(at)
+        self._groups = list(groups.values())
+
+    def pack(self, settings: Any, xp: Any = np) -> list[Any]:
+        leaves = self._structure.flatten_up_to(settings)
+        return [
+            xp.concatenate([leaves[at] for at in group], axis=None)
+            if len(group) > 1
+            else leaves[group[0]]
+            for group in self._groups
+        ]
+
+    def unpack(self, packed: list[jax.Array]) -> Any:
+        leaves = {}
+        for group, array in zip(self._groups, packed, strict=True):
+            sizes = [self._leaves[at].size for at in group]
+            parts = jax.lax.split(array, sizes) if len(group) > 1 else [array]
+            for at, part in zip(group, parts, strict=True):
+                leaves[at] = part.reshape(self._leaves[at].shape)
+        return self._structure.unflatten(leaves[at] for at in sorted(leaves))
+
+
 @lru_cache(maxsize=128)  # each holds some hundred memory maps, of which a process may have 65,530
-def compiled(program: Program, arguments: tuple, width: int, device: Device, float64: bool) -> Any:
-    """Compile `program(shared, own)` for one run, or under `vmap` for `width` of them."""
+def compiled(
+    program: Program, arguments: tuple, width: int, device: Device, float64: bool
+) -> Program:
+    """Compile `program(data, settings)` for one run, or under `vmap` for `width` of them."""
     structure, leaves = arguments
+    data, settings = structure.unflatten(jax.ShapeDtypeStruct(*each) for each in leaves)
     place = make_single_device_sharding(device)
-    shared, own = structure.unflatten(
-        jax.ShapeDtypeStruct(*each, sharding=place) for each in leaves
-    )
-    if width > 1:
-        program = jax.vmap(program, in_axes=(None, 0))
-        own = jax.tree.map(lambda each: each.update(shape=(width, *each.shape)), own)
-    with precision(float64):
+
+    def compile_for(function: Program, settings: Any) -> Program:
+        placed = jax.tree.map(lambda each: each.update(sharding=place), (data, settings))
         with _ONE_TRACE:
-            lowered = jax.jit(program).lower(shared, own)
+            lowered = jax.jit(function).lower(*placed)
         return _compile(lowered, _options(device.platform, float64))
+
+    with precision(float64):
+        if width > 1:  # one transfer serves many runs, so packing would gain nothing
+            wide = jax.tree.map(lambda each: each.update(shape=(width, *each.shape)), settings)
+            return compile_for(jax.vmap(program, in_axes=(None, 0)), wide)
+        packing = _Packing(settings)
+        packed = jax.eval_shape(partial(packing.pack, xp=jnp), settings)
+        executable = compile_for(lambda data, each: program(data, packing.unpack(each)), packed)
+    return lambda data, settings: executable(data, packing.pack(settings))
 
 
 def _options(platform: str, float64: bool) -> dict[str, Any]:

@@ -8,6 +8,8 @@ from typing import Any
 import jax
 import psutil
 
+from actlab.phrases import counted
+
 Device = Any  # jax.Device, which type checkers see as a variable
 DeviceLike = str | Device | Sequence[Device] | None
 
@@ -37,7 +39,7 @@ def describe_devices(devices: Sequence[Device]) -> str:
     """Name the devices, as in "cpu (8 cores)"."""
     first = devices[0]
     if first.platform == "cpu":
-        return f"cpu ({cores()} core{'s' * (cores() > 1)})"
+        return f"cpu ({counted(cores(), 'core')})"
     return f"{first.platform} ({len(devices)} × {first.device_kind})"
 
 

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from actlab.engine.devices import Device, memory
-from actlab.engine.jobs import Chunk, Run
+from actlab.engine.jobs import Run
 from actlab.engine.local import Finished, blas, execute_here
-from actlab.engine.planning import plan, pooled
+from actlab.engine.planning import Chunk, plan, pooled
 
 if TYPE_CHECKING:
     from actlab.engine.remote import Workers

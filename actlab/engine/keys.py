@@ -47,17 +47,17 @@ class Keys:
     def of(self, run: Run) -> bytes:
         if run.job not in self._jobs:
             job = run.job.stored_as or run.job
-            shared = map(self._of_array, jax.tree.leaves(job.shared))
-            self._jobs[run.job] = digest(self._of_program(job, run.own), *shared)
-        return digest(self._jobs[run.job], *map(np.asarray, jax.tree.leaves(run.own)))
+            data = map(self._of_array, jax.tree.leaves(job.data))
+            self._jobs[run.job] = digest(self._of_program(job, run.settings), *data)
+        return digest(self._jobs[run.job], *map(np.asarray, jax.tree.leaves(run.settings)))
 
     def _of_array(self, array: Any) -> bytes:
         if id(array) not in self._arrays:
             self._arrays[id(array)] = array, digest(np.asarray(array))
         return self._arrays[id(array)][1]
 
-    def _of_program(self, job: Job, own: Any) -> bytes:
-        structure, _ = arguments = signature(job.shared, own)
+    def _of_program(self, job: Job, settings: Any) -> bytes:
+        structure, _ = arguments = signature(job.data, settings)
         if (job.program, arguments) not in self._programs:
             # The compiler's options affect rounding, and the arguments' classes have methods.
             modules = {precision.__module__, *_modules_of_nodes(structure)}
@@ -65,8 +65,8 @@ class Keys:
                 text = _describe(job.program, modules)
             except _ForeignCodeError:
                 with precision(self._float64):
-                    text = jax.jit(job.program).lower(job.shared, own).as_text()
-            leaves = jax.tree.leaves_with_path((job.shared, own))
+                    text = jax.jit(job.program).lower(job.data, settings).as_text()
+            leaves = jax.tree.leaves_with_path((job.data, settings))
             paths = [jax.tree_util.keystr(path) for path, _ in leaves]
             libraries = [versions()[name] for name in LIBRARIES]
             code = SOURCE.code_hash(modules)

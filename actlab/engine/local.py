@@ -15,10 +15,10 @@ import jax
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from actlab.engine.backlog import Backlog
 from actlab.engine.compilation import compiled, precision
 from actlab.engine.devices import Device, cores, memory
-from actlab.engine.jobs import Chunk, Job, Kind, Run
+from actlab.engine.jobs import Job, Run
+from actlab.engine.planning import Chunk, ChunkQueue, CompileKey
 
 Finished = Generator[dict[int, Any], None, None]
 """Results by their runs' positions, a few at a time."""
@@ -29,8 +29,8 @@ _BATCH_SECONDS = 0.03
 _ONE_WIDE_CPU_CHUNK = threading.Lock()
 
 
-class _Copies:
-    """Jobs' shared arrays on the devices. An array that several jobs hold is copied once."""
+class _DeviceCopies:
+    """Jobs' data on the devices. An array that several jobs hold is copied once."""
 
     def __init__(self) -> None:
         self._arrays: dict[tuple[int, Device], jax.Array] = {}
@@ -43,7 +43,7 @@ class _Copies:
             return self._arrays[id(array), device]
 
         if (job, device) not in self._jobs:
-            self._jobs[job, device] = jax.tree.map(copy, job.shared)
+            self._jobs[job, device] = jax.tree.map(copy, job.data)
         return self._jobs[job, device]
 
 
@@ -51,29 +51,29 @@ def execute_here(
     chunks: Sequence[Chunk], runs: Sequence[Run], devices: Sequence[Device], float64: bool
 ) -> Finished:
     """Yield the results of each batch of chunks as it finishes."""
-    workers = _workers(devices, max(each.job.footprint * each.kind.width for each in chunks))
+    workers = _workers(devices, max(each.job.footprint * each.key.width for each in chunks))
     idle: queue.SimpleQueue[Device] = queue.SimpleQueue()
     for device in workers:
         idle.put(device)
-    programs: dict[tuple[Kind, Device], Future] = {}
-    copies, waiting, slots = _Copies(), Backlog(chunks, _BATCH_SECONDS), 2 * len(workers)
+    programs: dict[tuple[CompileKey, Device], Future] = {}
+    copies, waiting, slots = _DeviceCopies(), ChunkQueue(chunks, _BATCH_SECONDS), 2 * len(workers)
     stopping = threading.Event()  # so that Ctrl-C waits only for the runs under way
 
     def execute(batch: list[Chunk]) -> tuple[dict[int, Any], list[Chunk]]:
         """Return the results, and the chunks that were left because the others took too long."""
-        kind, device, left = batch[0].kind, idle.get(), deque(batch)
+        key, device, left = batch[0].key, idle.get(), deque(batch)
 
         def calls(deadline: float) -> Iterator[tuple[Any, list[Any]]]:
             while left and not stopping.is_set():
                 chunk = left.popleft()
-                yield copies.of(chunk.job, device), [runs[at].own for at in chunk.positions]
+                yield copies.of(chunk.job, device), [runs[at].settings for at in chunk.positions]
                 if time.perf_counter() > deadline:
                     return
 
         try:
-            program, start = programs[kind, device].result(), time.perf_counter()
+            program, start = programs[key, device].result(), time.perf_counter()
             with precision(float64):
-                results = call(program, calls(start + 3 * _BATCH_SECONDS), kind.width, device)
+                results = call(program, calls(start + 3 * _BATCH_SECONDS), key.width, device)
         finally:
             idle.put(device)
         done = batch[: len(batch) - len(left)]
@@ -83,9 +83,9 @@ def execute_here(
 
     pool = ThreadPoolExecutor(max(len(workers), cores()))
     try:
-        for kind, device in product(dict.fromkeys(c.kind for c in chunks), dict.fromkeys(workers)):
-            programs[kind, device] = pool.submit(
-                compiled, kind.program, kind.arguments, kind.width, device, float64
+        for key, device in product(dict.fromkeys(c.key for c in chunks), dict.fromkeys(workers)):
+            programs[key, device] = pool.submit(
+                compiled, key.program, key.arguments, key.width, device, float64
             )
         running: set[Future] = set()
         while waiting or running:
@@ -113,24 +113,28 @@ def _workers(devices: Sequence[Device], footprint: int) -> list[Device]:
 def call(
     program: Any, calls: Iterable[tuple[Any, list[Any]]], width: int, device: Device
 ) -> list[Any]:
-    """Call a compiled program on each shared argument with its runs, of which up to `width`."""
+    """Call a compiled program on each job's data with the settings of up to `width` runs."""
     if width == 1:
         started = []
-        for shared, (own,) in calls:
-            started.append(program(shared, own))
+        for data, (settings,) in calls:
+            started.append(program(data, settings))
             jax.block_until_ready(started[-2:-1])  # staying one run ahead keeps the core busy
         return jax.tree.map(np.array, started)
     return [
-        each for shared, own in calls for each in _call_wide(program, shared, own, width, device)
+        each
+        for data, settings in calls
+        for each in _call_wide(program, data, settings, width, device)
     ]
 
 
-def _call_wide(program: Any, shared: Any, own: list[Any], width: int, device: Device) -> list[Any]:
-    padded = own + own[-1:] * (width - len(own))
+def _call_wide(
+    program: Any, data: Any, settings: list[Any], width: int, device: Device
+) -> list[Any]:
+    padded = settings + settings[-1:] * (width - len(settings))
     batch = jax.tree.map(lambda *leaves: np.array(leaves), *padded)
     with _ONE_WIDE_CPU_CHUNK if device.platform == "cpu" else nullcontext():
-        leaves, structure = jax.tree.flatten(jax.device_get(program(shared, batch)))
-    return [structure.unflatten(run) for run in islice(zip(*leaves, strict=True), len(own))]
+        leaves, structure = jax.tree.flatten(jax.device_get(program(data, batch)))
+    return [structure.unflatten(run) for run in islice(zip(*leaves, strict=True), len(settings))]
 
 
 @cache

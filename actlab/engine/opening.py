@@ -26,8 +26,10 @@ def open_engine(
     if not any(dtype in (name, np.dtype(name).type, float) for name in ("float32", "float64")):
         raise ValueError(f'dtype must be "float32" or "float64", not {dtype!r}.')
     chunk_size = None if chunk_size is None else whole_number(chunk_size, "chunk_size")
-    if executor is not None:
-        _check_executor(executor)
+    if executor is not None and (isinstance(executor, type) or not hasattr(executor, "submit")):
+        raise ValueError(
+            f"executor must be a concurrent.futures.Executor or a Dask client, not {executor!r}."
+        )
     if store is not None and (not isinstance(store, str | os.PathLike) or Path(store).is_dir()):
         raise ValueError(f'store must be the name of a file, such as "fits.db", not {store!r}.')
     devices = find_devices(device)
@@ -39,15 +41,3 @@ def open_engine(
         store=None if store is None else Path(store).expanduser().absolute(),
         worker_platform=None if device is None else devices[0].platform,
     )
-
-
-def _check_executor(executor: Any) -> None:
-    if isinstance(executor, type) or not hasattr(executor, "submit"):
-        raise ValueError(
-            f"executor must be a concurrent.futures.Executor or a Dask client, not {executor!r}."
-        )
-    if (context := getattr(executor, "_mp_context", None)) and context.get_start_method() == "fork":
-        raise ValueError(
-            "This executor forks its workers, and JAX hangs in a forked process. Create it as "
-            'ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")).'
-        )

@@ -15,8 +15,9 @@ import jax
 import numpy as np
 
 from actlab.engine.compilation import precision
-from actlab.engine.jobs import Chunk, Kind, Run
+from actlab.engine.jobs import Run
 from actlab.engine.keys import Keys
+from actlab.engine.planning import Chunk, CompileKey
 
 FORMAT = 1
 _APPLICATION = int.from_bytes(b"actl")
@@ -38,7 +39,7 @@ class Store:
     ) -> None:
         self._database, self._runs, self._float64 = database, runs, float64
         self._keys = [keys.of(run) for run in runs]
-        self._outlines: dict[Kind, tuple[list[Any], Any]] = {}
+        self._outlines: dict[CompileKey, tuple[list[Any], Any]] = {}
 
     def has(self, position: int) -> bool:
         query = "SELECT 1 FROM results WHERE key = ?"
@@ -66,12 +67,12 @@ class Store:
         return structure.unflatten(map(np.array, leaves))
 
     def _outline(self, chunk: Chunk) -> tuple[list[Any], Any]:
-        if chunk.kind not in self._outlines:
-            job, own = self._runs[chunk.positions[0]]
+        if chunk.key not in self._outlines:
+            job, settings = self._runs[chunk.positions[0]]
             with precision(self._float64):
-                result = jax.eval_shape(job.program, job.shared, own)
-            self._outlines[chunk.kind] = jax.tree.flatten(result)
-        return self._outlines[chunk.kind]
+                result = jax.eval_shape(job.program, job.data, settings)
+            self._outlines[chunk.key] = jax.tree.flatten(result)
+        return self._outlines[chunk.key]
 
 
 @contextmanager

@@ -1,6 +1,9 @@
 """What an executor's worker does. It keeps the programs and arrays that it has been sent."""
 
+import multiprocessing
+import os
 import pickle
+import socket
 import threading
 import time
 from collections import OrderedDict
@@ -15,35 +18,45 @@ from actlab.engine.devices import find_devices
 from actlab.engine.local import blas, call
 from actlab.engine.provenance import differences
 
-KEPT_BYTES = 2**28  # of parcels that are not in use
+KEPT_BYTES = 2**28  # of payloads that are not in use
 
 
 @dataclass(frozen=True)
-class Label:
-    """Where a program or an array is: in which parcel, and at which place."""
+class PayloadItem:
+    """Where a program or an array is: in which payload, and at which place."""
 
-    parcel: str
+    payload: str
     place: int
 
 
-class Order(NamedTuple):
-    """A chunk as it travels, with labels in place of the program and of each shared array."""
+class RemoteChunk(NamedTuple):
+    """A chunk as it travels, with a `PayloadItem` for the program and for each data array."""
 
-    program: Label
-    shared: Any
-    own: list[Any]
+    program: PayloadItem
+    data: Any
+    settings: list[Any]
     width: int
 
 
+class Sender(NamedTuple):
+    """The process that sends the work, and how it wants that done."""
+
+    process: int
+    versions: dict[str, str]
+    platform: str | None
+    float64: bool
+
+
 class Reply(NamedTuple):
-    """Each run's result and the seconds they took to compute, or else the parcels lacking.
+    """Each run's result and the seconds they took to compute, or else the payloads that it lacks.
 
     The results are pickled in one piece, since Dask would send each small array on its own.
     """
 
-    results: bytes
-    seconds: float
-    lacking: frozenset[str] = frozenset()
+    worker: tuple[str, int, int]  # host, process and thread
+    results: bytes = b""
+    seconds: float = 0.0
+    missing: frozenset[str] = frozenset()
 
 
 _kept: OrderedDict[str, tuple[list[Any], int]] = OrderedDict()  # with their sizes, oldest first
@@ -51,48 +64,55 @@ _UNPACKING = threading.Lock()
 _COMPILING = threading.Lock()  # a worker's threads would otherwise each compile the program
 
 
-def work(
-    orders: bytes,
-    needs: frozenset[str],
-    parcels: dict[str, bytes],
-    platform: str | None,
-    float64: bool,
-    expected: dict[str, str],
-) -> Reply:
-    """Carry out some pickled orders on one core, or on this worker's first accelerator."""
-    if other := differences(expected):
+def work(chunks: bytes, needs: frozenset[str], payloads: dict[str, bytes], sender: Sender) -> Reply:
+    """Execute some pickled `RemoteChunk`s on one core, or on this worker's first accelerator."""
+    _check_worker(sender)
+    worker = socket.gethostname(), os.getpid(), threading.get_ident()
+    held = _unpack(payloads, needs)
+    if missing := frozenset(needs - held.keys()):
+        return Reply(worker, missing=missing)
+
+    def find(item: PayloadItem) -> Any:
+        return held[item.payload][item.place]
+
+    device, results, seconds = find_devices(sender.platform)[0], [], 0.0
+    blas().limit(limits=1)
+    with precision(sender.float64):
+        for _, group in groupby(pickle.loads(chunks), lambda each: (each.program, each.data)):
+            first, *_ = alike = list(group)
+            data = jax.device_put(jax.tree.map(find, first.data), device)
+            arguments = signature(data, first.settings[0])
+            with _COMPILING:
+                program = compiled(
+                    find(first.program), arguments, first.width, device, sender.float64
+                )
+            start = time.perf_counter()
+            for chunk in alike:  # one at a time, since this worker may use only one core
+                results += call(program, [(data, chunk.settings)], chunk.width, device)
+            seconds += time.perf_counter() - start
+    return Reply(worker, pickle.dumps(results), seconds)
+
+
+def _check_worker(sender: Sender) -> None:
+    """Refuse to work in a forked process or with other code, before anything calls JAX."""
+    is_child = multiprocessing.parent_process() is not None and os.getpid() != sender.process
+    if is_child and multiprocessing.get_start_method(allow_none=True) == "fork":
+        raise ValueError(
+            "This executor forks its workers, and JAX hangs in a forked process. Create it as "
+            'ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")).'
+        )
+    if other := differences(sender.versions):
         raise ValueError(
             f"The sweep was started with {other}, which a worker has. Give every machine the same "
             "environment, and restart the workers after an upgrade."
         )
-    held = _unpack(parcels, needs)
-    if lacking := frozenset(needs - held.keys()):
-        return Reply(b"", 0.0, lacking)
-
-    def find(label: Label) -> Any:
-        return held[label.parcel][label.place]
-
-    device, results, seconds = find_devices(platform)[0], [], 0.0
-    blas().limit(limits=1)
-    with precision(float64):
-        for _, group in groupby(pickle.loads(orders), lambda each: (each.program, each.shared)):
-            first, *_ = alike = list(group)
-            shared = jax.device_put(jax.tree.map(find, first.shared), device)
-            arguments = signature(shared, first.own[0])
-            with _COMPILING:
-                program = compiled(find(first.program), arguments, first.width, device, float64)
-            start = time.perf_counter()
-            for order in alike:  # one at a time, since this worker may use only one core
-                results += call(program, [(shared, order.own)], order.width, device)
-            seconds += time.perf_counter() - start
-    return Reply(pickle.dumps(results), seconds)
 
 
-def _unpack(parcels: dict[str, bytes], needs: frozenset[str]) -> dict[str, list[Any]]:
-    """Keep new parcels, forget the least recently used, and return those needed."""
+def _unpack(payloads: dict[str, bytes], needs: frozenset[str]) -> dict[str, list[Any]]:
+    """Keep new payloads, forget the least recently used, and return those needed."""
     with _UNPACKING:
-        for name in parcels.keys() - _kept.keys():
-            _kept[name] = pickle.loads(parcels[name]), len(parcels[name])
+        for name in payloads.keys() - _kept.keys():
+            _kept[name] = pickle.loads(payloads[name]), len(payloads[name])
         held = {name: _kept[name][0] for name in needs & _kept.keys()}
         for name in held:
             _kept.move_to_end(name)

@@ -29,7 +29,7 @@ def train_members(prepared: PreparedFolds, seeds: Sequence[int]) -> list[Member]
     planned = [(cell, run) for cell in prepared.setups for run in prepared.runs(cell, 0, seeds)]
     outcomes = prepared.study.engine.map([run for _, run in planned])
     members = [
-        Member(cell, run.own.settings(run.job.shared.choice), outcome)
+        Member(cell, run.settings.settings(run.job.data.choice), outcome)
         for (cell, run), outcome in zip(planned, outcomes, strict=True)
         if outcome.status != Status.diverged
     ]

@@ -197,7 +197,7 @@ def _on_principal_axes(
 
 def _without_unused_activations(job: Job) -> Job | None:
     """Keep only the chosen activation on each menu, since the others come from the grid."""
-    program, fold = job.program, job.shared
+    program, fold = job.program, job.data
     if (
         not isinstance(program, Train)
         or not isinstance(program.network, Perceptron)

@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import jax
 import numpy as np
@@ -10,9 +11,8 @@ from threadpoolctl import threadpool_info
 
 from actlab.activations.catalogue import CATALOGUE
 from actlab.engine import Engine, Job, Run, find_devices, local
-from actlab.engine.backlog import Backlog
-from actlab.engine.jobs import Chunk, Kind
-from actlab.engine.planning import plan, pooled
+from actlab.engine.compilation import _Packing
+from actlab.engine.planning import Chunk, ChunkQueue, CompileKey, plan, pooled
 
 ROOT = np.random.default_rng(0).normal(size=(200, 200))
 GRAM = ROOT @ ROOT.T
@@ -27,7 +27,7 @@ def log_determinant(gram, ridge):
 def check(engine, count):
     jobs = [Job(log_determinant, GRAM, 10), Job(log_determinant, GRAM[:9, :9].copy(), 20)]
     runs = [Run(jobs[at % 2], np.float64(at + 1)) for at in range(count)]
-    expected = [np.log(EIGENVALUES[len(run.job.shared)] + run.own).sum() for run in runs]
+    expected = [np.log(EIGENVALUES[len(run.job.data)] + run.settings).sum() for run in runs]
     assert_allclose([each["value"] for each in engine.map(runs)], expected, rtol=1e-11)
 
 
@@ -57,13 +57,13 @@ def test_a_failure_reaches_the_caller_and_leaves_the_engine_and_blas_as_they_wer
 @given(st.lists(st.integers(1, 200), min_size=1, max_size=4), st.floats(1e-6, 1), st.integers(1, 8))
 def test_batches_hold_each_chunk_once_and_never_outlast_their_time(counts, seconds_each, slots):
     job = Job(log_determinant, GRAM, 1)
-    kinds = [kind for count in counts for kind in [Kind(log_determinant, (), 1)] * count]
-    chunks = [Chunk(job, kind, [at]) for at, kind in enumerate(kinds)]
-    backlog, batches = Backlog(chunks, 0.1), []
-    while backlog:
-        batches.append(batch := backlog.take(slots))
-        backlog.record(batch, seconds_each * len(batch))
-        assert len({chunk.kind for chunk in batch}) == 1
+    keys = [key for count in counts for key in [CompileKey(log_determinant, (), 1)] * count]
+    chunks = [Chunk(job, key, [at]) for at, key in enumerate(keys)]
+    queue, batches = ChunkQueue(chunks, 0.1), []
+    while queue:
+        batches.append(batch := queue.take(slots))
+        queue.record(batch, seconds_each * len(batch))
+        assert len({chunk.key for chunk in batch}) == 1
         assert len(batch) == 1 or len(batch) * seconds_each <= 0.1 + 1e-9
     assert [chunk for batch in batches for chunk in batch] == chunks
 
@@ -73,7 +73,7 @@ def test_wide_chunks_are_evenly_filled(count):
     job = Job(log_determinant, GRAM, 1)
     chunks = plan([Run(job, np.float32(0))] * count, 1024, room=10**6)
     assert len(chunks) == -(-count // 1024)
-    assert chunks[0].kind.width < count / len(chunks) + 129
+    assert chunks[0].key.width < count / len(chunks) + 129
 
 
 @pytest.mark.parametrize("chunk_size", [1, 4, 64])
@@ -89,11 +89,11 @@ def test_neighbouring_runs_of_a_job_arrive_one_after_another(chunk_size):
 
 def test_a_batch_that_overruns_gives_back_its_other_runs(monkeypatch):
     monkeypatch.setattr(local, "_BATCH_SECONDS", 0.0)
-    monkeypatch.setattr(Backlog, "record", lambda self, batch, _: self._sizes.update(sizes))
+    monkeypatch.setattr(ChunkQueue, "record", lambda self, batch, _: self._sizes.update(sizes))
     job = Job(log_determinant, GRAM[:9, :9].copy(), 1)
     runs = [Run(job, np.float64(ridge)) for ridge in range(1, 41)]
     chunks = plan(runs, 1, room=10**6)
-    sizes = {chunks[0].kind: 8}
+    sizes = {chunks[0].key: 8}
     batches = list(local.execute_here(chunks, runs, find_devices(), float64=True))
     assert sorted(map(list, batches)) == [[position] for position in range(40)]
 
@@ -104,7 +104,7 @@ def test_small_jobs_share_a_wide_chunk_and_each_run_keeps_its_own_data():
     assert len(plan(pooled(runs, 64), 64, room=10**6)) == 1
     assert pooled(runs, 3) == runs  # these fill their chunks already
     found = Engine(find_devices(), float64=True, chunk_size=64).map(runs)
-    expected = [np.linalg.slogdet(job.shared + ridge * np.eye(9))[1] for job, ridge in runs]
+    expected = [np.linalg.slogdet(job.data + ridge * np.eye(9))[1] for job, ridge in runs]
     assert_allclose([each["value"] for each in found], expected, rtol=1e-11)
 
 
@@ -120,13 +120,25 @@ def test_reordering_sums_changes_no_activation_even_far_out():
 
 
 def test_products_are_compiled_at_full_precision():
-    def program(shared, own):
+    def program(data, settings):
         assert jax.config.jax_default_matmul_precision == "highest"
-        return jax.jacfwd(lambda x: shared @ x)(own)
+        return jax.jacfwd(lambda x: data @ x)(settings)
 
     matrix = ROOT.astype(np.float32)
     (jacobian,) = Engine(find_devices()).map([Run(Job(program, matrix, 1), matrix[0])])
     assert_allclose(jacobian, matrix, rtol=1e-7)
+
+
+def test_small_settings_travel_as_one_array_per_dtype_and_arrive_unchanged():
+    settings = {
+        "reals": (np.float32(0.1), np.float32([[1, 2], [3, 4]]), np.float32([])),
+        "whole": (np.int32(2**31 - 1), np.int32([5, 6]), np.uint32(2**32 - 1), None),
+        "flags": (np.True_, np.array([False, True])),
+        "long": ROOT.astype(np.float32),
+    }
+    assert len(_Packing(settings).pack(settings)) == 5
+    (found,) = Engine(find_devices()).map([Run(Job(lambda _, each: each, None, 1), settings)])
+    jax.tree.map(partial(np.testing.assert_array_equal, strict=True), found, settings)
 
 
 def test_a_missing_device_and_oversized_work_are_refused():

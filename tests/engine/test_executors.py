@@ -2,6 +2,7 @@ import json
 import multiprocessing
 import subprocess
 import sys
+import threading
 import time
 from collections import Counter, OrderedDict
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
@@ -42,20 +43,19 @@ def assert_same(result, expected):
 
 
 class TakingTurns(Executor):
-    """Workers with a memory each, which take the tasks in a given order and count their parcels."""
-
-    _max_workers = 3
+    """Workers with a memory each, which take the tasks in a given order and count payloads."""
 
     def __init__(self, monkeypatch, turns):
         self.monkeypatch, self.turns, self.received = monkeypatch, turns, []
-        self.memories = [OrderedDict() for _ in range(self._max_workers)]
+        self.memories = [OrderedDict() for _ in range(3)]
+        monkeypatch.setattr(remote, "cores", lambda: 3)
 
-    def submit(self, work, orders, needs, parcels, *options):
+    def submit(self, work, chunks, needs, payloads, *options):
         at = self.turns(len(self.received))
-        self.received.append((at, len(parcels)))
+        self.received.append((at, len(payloads)))
         self.monkeypatch.setattr(worker, "_kept", self.memories[at])
         future = Future()
-        future.set_result(work(orders, needs, parcels, *options))
+        future.set_result(work(chunks, needs, payloads, *options))
         return future
 
 
@@ -66,7 +66,7 @@ def test_data_travels_once_to_each_worker_through_all_rounds_of_a_race(monkeypat
     raced = actlab.sweep(X, Y, **GRID, race=True, executor=pool)
     assert_same(raced, actlab.sweep(X, Y, **GRID, race=True))
     # The first round has two of the folds, and the second brings the others.
-    assert Counter(at for at, parcels in pool.received for _ in range(parcels)) == dict.fromkeys(
+    assert Counter(at for at, payloads in pool.received for _ in range(payloads)) == dict.fromkeys(
         range(3), 2
     )
 
@@ -77,6 +77,27 @@ def test_a_worker_that_starts_late_is_sent_what_it_lacks(monkeypatch, local):
     pool = TakingTurns(monkeypatch, lambda task: 0 if task < 5 else task // 20 % 3)
     assert_same(actlab.sweep(X, Y, **GRID, executor=pool), local)
     assert all(pool.memories)
+
+
+@pytest.mark.usefixtures("a_task_per_fit")
+@pytest.mark.usefixtures("one_run_at_a_time")
+def test_a_pool_with_more_workers_than_this_machine_has_cores_is_filled(monkeypatch):
+    workers, work = 8, worker.work
+    all_busy, some_busy = threading.Event(), threading.Semaphore(workers - 1)
+
+    def slow(*arguments):
+        if some_busy.acquire(blocking=False):
+            all_busy.wait(0.2)
+            some_busy.release()
+        else:
+            all_busy.set()
+        return work(*arguments)
+
+    monkeypatch.setattr(remote, "cores", lambda: 1)
+    monkeypatch.setattr(remote, "work", slow)
+    with ThreadPoolExecutor(workers) as pool:
+        actlab.sweep(X, Y, **GRID, executor=pool)
+    assert all_busy.is_set()
 
 
 def test_the_model_is_there_after_the_threads_have_gone(local):
@@ -99,6 +120,7 @@ def test_processes_run_a_lambda():
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot fork")
+@pytest.mark.filterwarnings("ignore:.*fork")  # as JAX and Python warn when the pool starts
 def test_an_executor_that_would_hang_or_is_none_is_refused():
     with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
         for executor, remedy in [(pool, "spawn"), (ThreadPoolExecutor, "must be"), (4, "must be")]:
@@ -147,8 +169,8 @@ def test_a_dask_cluster_gives_the_local_table_even_if_a_worker_dies(
         return compiled.cache_info().misses, len(fetched)
 
     client.amm.stop()  # or Dask may drop a worker's copy while a busy machine leaves it idle
-    assert_same(actlab.sweep(X, Y, **GRID, executor=client.get_executor()), local)
-    # Each compiled the one program. One worker got the parcel from here and the other from it.
+    assert_same(actlab.sweep(X, Y, **GRID, executor=client), local)
+    # Each compiled the one program. One worker got the payload from here and the other from it.
     assert sorted(client.run(tally).values()) == [(1, 0), (1, 1)]
 
     save, saved = Store.save, []

@@ -133,7 +133,7 @@ def _train_on_all_rows(
         x_mean, w, p = (each @ axes.T for each in (x_mean, w, p))
     projections = Projections(x_mean, y_mean, w, p, c, inner)
     network = setup.training.program.network.to_stages(
-        projections, run.own.settings(run.job.shared.choice)
+        projections, run.settings.settings(run.job.data.choice)
     )
     member = jax.tree.map(lambda array: array[None], network)
     return (
