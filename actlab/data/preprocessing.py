@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from actlab.data.scaling import autoscale, column_means, mean_and_deviation, reciprocal
+from actlab.data.scaling import autoscale, column_means, mean_and_deviation, pooled, reciprocal
 from actlab.data.schema import Schema
 from actlab.data.skew import fit_unskew
 from actlab.data.spectra import Spectrum, find_spectrum, savitzky_golay_coefficients
@@ -241,7 +241,7 @@ def _fit_scaling(x: np.ndarray, spectrum: Spectrum, common_scale: bool) -> Affin
     mean, deviation = mean_and_deviation(x)
     divisor = deviation.copy()
     if common_scale and channels:
-        divisor[:channels] = np.hypot.reduce(deviation[:channels]) / np.sqrt(channels)
+        divisor[:channels] = pooled(deviation[:channels])
     divisor[numeric:] = 1.0  # autoscaling would turn a rare category into a huge input
     return Affine(mean, reciprocal(divisor * (deviation > 0)), np.zeros_like(mean))
 

@@ -2,7 +2,7 @@
 
 from numbers import Integral
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Protocol, runtime_checkable
 
 from actlab.export.equations import to_text
 from actlab.export.guards import guarded
@@ -13,9 +13,6 @@ from actlab.export.to_python import to_python
 from actlab.io.writing import PathLike, write_atomically
 from actlab.models import Model
 from actlab.phrases import listed
-
-if TYPE_CHECKING:
-    from actlab.chemometrics.nlpca.model import NLPCA
 
 # Each format's file ending.
 FORMATS = {
@@ -28,8 +25,15 @@ FORMATS = {
 }
 
 
+@runtime_checkable
+class Exportable(Protocol):
+    """A fitted object that is no `Model`, such as a nonlinear PCA, and supplies its own plan."""
+
+    def export_plan(self) -> Plan: ...
+
+
 def export(
-    model: "Model | NLPCA", path: PathLike, to: str | None = None, *, digits: int | None = None
+    model: Model | Exportable, path: PathLike, to: str | None = None, *, digits: int | None = None
 ) -> None:
     """Write a model, with its preprocessing and committee, for use without actlab.
 
@@ -50,7 +54,7 @@ def export(
     write_atomically(path, content.encode() if isinstance(content, str) else content)
 
 
-def equation(model: "Model | NLPCA", *, latex: bool = False, digits: int | None = None) -> str:
+def equation(model: Model | Exportable, *, latex: bool = False, digits: int | None = None) -> str:
     """Return the model's equations, from raw inputs to raw outputs, as text or a LaTeX document."""
     if digits is not None and not (isinstance(digits, Integral) and 1 <= digits <= 17):
         raise ValueError(f"digits must be a whole number from 1 to 17, not {digits!r}.")
@@ -71,13 +75,11 @@ def _format(to: str | None, path: Path) -> str:
     return to or str(by_ending)
 
 
-def _plan(model: "Model | NLPCA") -> Plan:
+def _plan(model: Model | Exportable) -> Plan:
     if isinstance(model, Model):
         return make_plan(model)
-    from actlab.chemometrics.nlpca import export as nlpca  # which brings in all that trains one
-
-    if isinstance(model, nlpca.NLPCA):
-        return nlpca.plan_nlpca(model)
+    if isinstance(model, Exportable):
+        return model.export_plan()
     raise ValueError(
         f"A {type(model).__name__} cannot be exported. Pass the result of actlab.fit, fit_nnpls "
         "or fit_nlpca, a sweep's .model or an estimator's .model_."

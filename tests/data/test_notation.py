@@ -53,7 +53,8 @@ def test_one_unit_throughout_makes_numbers(table, form, factor):
 def test_a_few_doses_with_gaps_and_a_bare_zero_are_numbers_too(table):
     both = table(dose=["0", "5 mg", "n/a", "10mg"] * 5, y=["1 g", "2 g", "3 g", "2 g"] * 5)
     data = prepare(both[["dose"]], both["y"])
-    assert_array_equal(np.c_[data.x, data.y][:4], [[0, 1], [5, 2], [np.nan, 3], [10, 2]])
+    assert_array_equal(np.c_[data.x, data.y][:4], [[0, 1], [5, 2], [10, 2], [0, 1]])
+    assert "Dropped 5 rows without any input." in data.notices
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import pandas as pd
 from actlab import activations
 from actlab.activations import Activation, ActivationLike
 from actlab.checks import whole_number
-from actlab.chemometrics.compression.pursuit import Axis, Borrow, Pursuit
+from actlab.chemometrics.compression.pursuit import Borrow, Pursuit, WaveletGrid
 from actlab.chemometrics.compression.spectra import read_spectra
 from actlab.data.scaling import reciprocal
 from actlab.engine import DeviceLike, Engine, Job, Run
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 MOST_UNITS = 100
 _FINEST = 1.0  # channels: the scale of the narrowest candidates
-_LEADERS = 6
+_LEADERS = 6  # the best-fitted spectra, whose triples the others try
 _BLOCK = 2**22  # numbers held at once while reconstructing
 
 
@@ -151,7 +151,7 @@ def compress_spectra(
     spacing = np.ptp(axis) / (channels - 1)
     t, (shifts, scales) = (axis - axis.min()) / spacing, wavelet_grid(channels, _FINEST)
     candidates = _evaluate(psi, (t - shifts[:, None]) / scales[:, None])
-    grid = Axis(t, shifts, scales, candidates)  # pyright: ignore[reportArgumentType]
+    grid = WaveletGrid(t, shifts, scales, candidates)  # pyright: ignore[reportArgumentType]
     engine = open_engine("float64", device, store=store)
     triples, squares = _fit(engine, Pursuit(psi, units), grid, scaled)
 
@@ -184,19 +184,19 @@ def restore(content: dict[str, Any]) -> Compression:
 
 
 def _fit(
-    engine: Engine, pursuit: Pursuit, axis: Axis, spectra: np.ndarray
+    engine: Engine, pursuit: Pursuit, grid: WaveletGrid, spectra: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Fit each spectrum alone, and then again from the triples of those that fared best."""
 
     def for_each(program: Any, shared: Any) -> list[np.ndarray]:
-        job = Job(program, shared, footprint=2000 * pursuit.units * len(axis.t))
+        job = Job(program, shared, footprint=2000 * pursuit.units * len(grid.t))
         results = engine.map([Run(job, spectrum) for spectrum in spectra])
         return [np.stack(each) for each in zip(*results, strict=True)]
 
-    triples, squares = for_each(pursuit, axis)
+    triples, squares = for_each(pursuit, grid)
     if len(spectra) > 1:
         leaders = np.resize(np.argsort(squares[:, -1])[:_LEADERS], _LEADERS)
-        borrowed, least = for_each(Borrow(pursuit.wavelet), (axis, triples[leaders]))
+        borrowed, least = for_each(Borrow(pursuit.wavelet), (grid, triples[leaders]))
         better = least < squares[:, -1]
         triples[better], squares[better, -1] = borrowed[better], least[better]
     return triples, squares

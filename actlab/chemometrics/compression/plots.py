@@ -1,18 +1,20 @@
 """Plots of spectra that are stored as wavelets."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from matplotlib.axes import Axes
 
-from actlab.chemometrics.compression.model import Compression
 from actlab.chemometrics.compression.spectra import read_spectra
 from actlab.display.style import PALETTE, axes_or_new, literal
 from actlab.display.ticks import plain_log_ticks
 from actlab.phrases import written
 
+if TYPE_CHECKING:
+    from actlab.chemometrics.compression.model import Compression
+
 
 def plot_reconstruction(
-    compression: Compression, X: Any = None, spectrum: int = 0, *, ax: Axes | None = None
+    compression: "Compression", X: Any = None, spectrum: int = 0, *, ax: Axes | None = None
 ) -> Axes:
     """One spectrum's wavelets and their sum, over the original if `X` is given."""
     count, axis = len(compression.weights), compression.axis
@@ -36,7 +38,7 @@ def plot_reconstruction(
     return ax
 
 
-def plot_compression_curve(compression: Compression, *, ax: Axes | None = None) -> Axes:
+def plot_compression_curve(compression: "Compression", *, ax: Axes | None = None) -> Axes:
     """The error against the compression ratio, beside that of a truncated cosine transform."""
     ax, curve = axes_or_new(ax), compression.curve
     lines = {

@@ -22,10 +22,10 @@ Triples = Float[Array, "3 places"]
 _TRAINER = LevenbergMarquardt(tolerance=0.02, max_steps=150)
 _PENALTY = 1e-7  # on each adjustment, so that a wavelet that does nothing stays put
 _STIFFNESS = 3e-3  # how far the linearised wavelets are trusted to move when choosing
-_SPARE, _ROUNDS = 4, 2
+_SPARE, _ROUNDS = 4, 2  # how many wavelets too many are added and pruned again, and how often
 
 
-class Axis(NamedTuple):
+class WaveletGrid(NamedTuple):
     """The channels' positions t, and the candidates for the next wavelet."""
 
     t: Float[Array, " channels"]
@@ -46,9 +46,10 @@ class Pursuit:
     wavelet: Activation
     units: int
 
-    def __call__(self, axis: Axis, spectrum: Array) -> tuple[Triples, Array]:
-        fit = _Fit.of(spectrum, self.wavelet, axis)
-        changes = np.array([1] * self.units + ([1] * _SPARE + [-1] * _SPARE) * _ROUNDS)
+    def __call__(self, grid: WaveletGrid, spectrum: Array) -> tuple[Triples, Array]:
+        fit = _SpectrumFit.of(spectrum, self.wavelet, grid)
+        grow_and_prune = [1] * _SPARE + [-1] * _SPARE
+        changes = np.array([1] * self.units + grow_and_prune * _ROUNDS)
         counts = np.cumsum(changes)
 
         def step(state: tuple, planned: Array) -> tuple[tuple, Array]:
@@ -74,27 +75,27 @@ class Borrow:
 
     wavelet: Activation
 
-    def __call__(self, shared: tuple[Axis, Array], spectrum: Array) -> tuple[Triples, Array]:
-        axis, starts = shared
-        fit = _Fit.of(spectrum, self.wavelet, axis)
+    def __call__(self, shared: tuple[WaveletGrid, Array], spectrum: Array) -> tuple[Triples, Array]:
+        grid, starts = shared
+        fit = _SpectrumFit.of(spectrum, self.wavelet, grid)
         adjusted = lax.map(fit.adjusted, starts)
         errors = jnp.nan_to_num(jax.vmap(fit.error)(adjusted), nan=jnp.inf)
         return adjusted[errors.argmin()], errors.min()
 
 
 @dataclass(frozen=True)
-class _Fit:
+class _SpectrumFit:
     """One spectrum x, with `known` 0 at its gaps and 1 elsewhere."""
 
     wavelet: Activation
-    axis: Axis
+    grid: WaveletGrid
     x: Array
     known: Array
 
     @classmethod
-    def of(cls, spectrum: Array, wavelet: Activation, axis: Axis) -> "_Fit":
+    def of(cls, spectrum: Array, wavelet: Activation, grid: WaveletGrid) -> "_SpectrumFit":
         known = jnp.isfinite(spectrum).astype(spectrum.dtype)
-        return cls(wavelet, axis, jnp.nan_to_num(spectrum), known)
+        return cls(wavelet, grid, jnp.nan_to_num(spectrum), known)
 
     def error(self, triples: Triples) -> Array:
         return jnp.sum(self.residuals(triples) ** 2)
@@ -102,7 +103,7 @@ class _Fit:
     def terms(self, triples: Triples) -> Float[Array, "places channels"]:
         w, b, log_a = triples[:, :, None]
         return (
-            self.known[None] * w * self.wavelet.function((self.axis.t[None] - b) / jnp.exp(log_a))
+            self.known[None] * w * self.wavelet.function((self.grid.t[None] - b) / jnp.exp(log_a))
         )
 
     def residuals(self, triples: Triples) -> Array:
@@ -132,11 +133,11 @@ class _Fit:
     def grown(self, triples: Triples) -> Triples:
         """Add the candidate p that gains most, (pᵀr)² / pᵀp, once the others have made room."""
         slopes, inverse_root = self._linearised(triples)
-        candidates = self.axis.wavelets
+        candidates = self.grid.wavelets
         overlap, lengths = -candidates @ self.residuals(triples), candidates**2 @ self.known + 1e-3
         novel = lengths - jnp.sum((candidates @ (inverse_root @ slopes).T) ** 2, axis=1)
         best = jnp.argmax(overlap**2 / (novel + _STIFFNESS * lengths))
-        new = overlap[best] / lengths[best], self.axis.shifts[best], jnp.log(self.axis.scales[best])
+        new = overlap[best] / lengths[best], self.grid.shifts[best], jnp.log(self.grid.scales[best])
         return triples.at[:, jnp.argmin(jnp.abs(triples[0]))].set(jnp.stack(new))
 
     def pruned(self, triples: Triples) -> Triples:

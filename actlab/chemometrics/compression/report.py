@@ -1,12 +1,15 @@
 """The report of spectra that are stored as wavelets."""
 
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from actlab.chemometrics.compression.model import Compression
 from actlab.chemometrics.compression.plots import plot_compression_curve, plot_reconstruction
 from actlab.display import page
 from actlab.display.page import Block, Page
+from actlab.notices import once
+
+if TYPE_CHECKING:
+    from actlab.chemometrics.compression.model import Compression
 
 _ERRORS = {"mean_error": "mean error", "worst_error": "worst error", "dct_error": "cosines' error"}
 _USAGE = """import actlab
@@ -14,12 +17,12 @@ _USAGE = """import actlab
 spectra = actlab.load("compressed.safetensors").reconstruct()"""
 
 
-def compression_display(compression: Compression) -> Page:
+def compression_display(compression: "Compression") -> Page:
     """The result in a sentence, and the error by the number of wavelets."""
     return Page("", compression.describe(), page.bullets(compression.notices), _curve(compression))
 
 
-def compression_report(compression: Compression, X: Any, reproduce: str | None) -> Page:
+def compression_report(compression: "Compression", X: Any, reproduce: str | None) -> Page:
     """See `Compression.report`."""
     order = compression.errors.argsort()
     shown = {int(order[len(order) // 2]): "A typical spectrum.", int(order[-1]): "The worst one."}
@@ -46,7 +49,7 @@ def compression_report(compression: Compression, X: Any, reproduce: str | None) 
             page.plot(partial(plot_compression_curve, compression), "The error by ratio."),
             _curve(compression),
         ),
-        page.section("Data", page.bullets(compression.notices)),
+        page.section("Data", page.bullets(each.sentence for each in once(compression.notices))),
         page.section(
             "How to reproduce it" if reproduce else "How to use it",
             page.code(reproduce or _USAGE),
@@ -55,7 +58,7 @@ def compression_report(compression: Compression, X: Any, reproduce: str | None) 
     )
 
 
-def _curve(compression: Compression) -> Block:
+def _curve(compression: "Compression") -> Block:
     curve = compression.curve
     percent = {f"{heading} (%)": 100 * curve[name] for name, heading in _ERRORS.items()}
     return page.table(curve.drop(columns=list(_ERRORS)).assign(**percent), most=len(curve))

@@ -1,10 +1,10 @@
 """A nonlinear PCA as a plan, whose outputs are the scores, the reconstruction and the SPE."""
 
 from itertools import compress
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from actlab.chemometrics.nlpca.model import NLPCA
 from actlab.data import Target
 from actlab.export.expressions import Reduced, constant
 from actlab.export.lowering import Member
@@ -12,11 +12,14 @@ from actlab.export.plan import Column, Plan, finished_steps, reading_step, with_
 from actlab.export.script import Script
 from actlab.phrases import written
 
+if TYPE_CHECKING:
+    from actlab.chemometrics.nlpca.model import NLPCA
+
 _LEVEL = 0.99
 _PROBES = 50
 
 
-def plan_nlpca(model: NLPCA) -> Plan:
+def plan_nlpca(model: "NLPCA") -> Plan:
     """Rewrite the model for complete rows. Filling a gap is a search, which no formula holds."""
     schema, used = model.schema, model.scaling.used
     given, names = schema.given or schema.names, list(compress(schema.names, used))

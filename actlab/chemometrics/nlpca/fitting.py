@@ -1,4 +1,4 @@
-"""Fit Kramer's nonlinear PCA."""
+"""Fit Kramer's nonlinear PCA: choose its size on folds, and finish it on all the rows."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -11,19 +11,22 @@ import pandas as pd
 from actlab import activations
 from actlab.activations import ActivationLike
 from actlab.checks import as_list, is_auto, real_number, seed_list, whole_number
-from actlab.chemometrics.nlpca.finishing import finish
-from actlab.chemometrics.nlpca.measurements import Scaling, read_measurements
+from actlab.chemometrics.nlpca import manifold as equations
+from actlab.chemometrics.nlpca.manifold import FactorBlock, Manifold, compiled
+from actlab.chemometrics.nlpca.measurements import read_measurements
 from actlab.chemometrics.nlpca.model import NLPCA
 from actlab.chemometrics.nlpca.monitoring import squared_errors, summarise
-from actlab.chemometrics.nlpca.sizes import SizeSearch
-from actlab.chemometrics.nlpca.training import Training
+from actlab.chemometrics.nlpca.sizes import FactorSearch
+from actlab.chemometrics.nlpca.training import BlockFit, BlockSize, BlockTrainer
 from actlab.chemometrics.sampling import folds_for_choosing
 from actlab.data import fold_notices, implied_order
-from actlab.data.scaling import varies
+from actlab.data.scaling import Scaling, varies
 from actlab.engine import DeviceLike
 from actlab.engine.opening import open_engine
+from actlab.linear.centred import as_axes
 from actlab.notices import Notice
 from actlab.phrases import counted
+from actlab.stages import Dense
 
 MOST_FACTORS = 50
 MOST_UNITS = 200
@@ -35,6 +38,9 @@ _LINEAR = Notice(
     "No network beat linear PCA on held-out rows, so PCA is used. For a network anyway, give "
     "hidden.",
 )
+_LANDMARKS = 500  # training rows from which the search for a gap may start
+_FILLINGS = 3  # how many times gaps are filled from the model, which is then trained again
+_LEAST_NOISE = 1e-6  # so that the search for a gap stays well posed on exact data
 
 
 def fit_nlpca(
@@ -91,7 +97,7 @@ def fit_nlpca(
     per_block = [1] if sequential else counts
     units = {count: _hidden_sizes(hidden, count) for count in per_block}
     penalties = _PENALTIES if is_auto(weight_decay) else _penalties(weight_decay)
-    training = Training(
+    trainer = BlockTrainer(
         open_engine(dtype, device, store=store),
         activations.get(activation),
         activations.get(bottleneck),
@@ -99,7 +105,13 @@ def fit_nlpca(
         starts=whole_number(starts, "starts", most=MOST_STARTS),
         seed=seed_list(1, seed)[0],
     )
-    data = read_measurements(X, groups, sample_weight, implied_order(cv), keep_gross_errors)
+    data = read_measurements(
+        X,
+        groups=groups,
+        sample_weight=sample_weight,
+        ordered=implied_order(cv),
+        keep_gross_errors=keep_gross_errors,
+    )
     used = varies(data.x)
     if counts[-1] >= (columns := int(used.sum())):
         raise ValueError(
@@ -107,18 +119,19 @@ def fit_nlpca(
             f"not {counts[-1]}. Ask for fewer factors, or give more columns."
         )
 
-    scaling_of = partial(Scaling.fit, used=used, autoscale=scale)
+    scaling_of = partial(Scaling.fit, used=used, each=scale)
     sample, folds = folds_for_choosing(data, cv, seed)
-    search = SizeSearch(sample, folds, scaling_of, training)
+    search = FactorSearch(sample, folds, scaling_of, trainer)
     for _ in range(counts[0] if sequential else 1):
         search.add_block(per_block, units, penalties)
 
-    weights, sizes = data.weights_of(np.arange(len(data.x))), [t.size for t in search.chosen]
+    weights, sizes = data.weights_of(), [trial.size for trial in search.chosen]
     scaling = scaling_of(data.x, weights)
-    manifold = finish(training, sizes, search.best_fold(), scaling.standardise(data.x), weights)
+    manifold = _finish(trainer, sizes, search.best_fold(), scaling.standardise(data.x), weights)
     spe = squared_errors(search.held_out_residuals(), len(manifold.landmarks)).sum(axis=1)
-    fell_back = is_auto(hidden) and not any(size.hidden for size in sizes)
-    notices = (*data.notices, *fold_notices(sample, cv, folds), *[_LINEAR] * fell_back)
+    notices = (*data.notices, *fold_notices(sample, cv, folds))
+    if is_auto(hidden) and not any(size.hidden for size in sizes):
+        notices += (_LINEAR,)
     return NLPCA(data.schema, scaling, manifold, pd.DataFrame(search.rows), summarise(spe), notices)
 
 
@@ -141,3 +154,61 @@ def _whole_numbers(values: Any, name: str, least: int, most: int) -> list[int]:
 def _penalties(values: Any) -> Sequence[float]:
     checked = partial(real_number, name="weight_decay", zero=True, also='"auto" or ')
     return sorted(set(map(checked, as_list(values, "weight_decay"))))
+
+
+def _finish(
+    trainer: BlockTrainer,
+    sizes: Sequence[BlockSize],
+    fits: Sequence[BlockFit],
+    z: np.ndarray,
+    weights: np.ndarray,
+) -> Manifold:
+    """Go on training each block on all the standardised rows `z`, which may have gaps."""
+    has_gaps, filled = np.isnan(z).any(), z
+    manifold = _with_landmarks([fit.block for fit in fits], fits[0].z, fits[-1].z - fits[-1].z_hat)
+    for _ in range(_FILLINGS if has_gaps else 1):
+        filled = equations.with_gaps_filled(z, compiled(equations.fill, manifold))
+        residuals, earlier, fits = filled, fits, []
+        for size, fit in zip(sizes, earlier, strict=True):
+            fits += trainer.fit([trainer.view(residuals, weights)], size, [fit])
+            residuals = residuals - fits[-1].z_hat
+        manifold = _with_landmarks([fit.block for fit in fits], filled, residuals)
+    return _with_standard_scores(manifold, filled, weights)
+
+
+def _with_landmarks(
+    blocks: Sequence[FactorBlock], z: np.ndarray, residuals: np.ndarray
+) -> Manifold:
+    """Join the blocks into a manifold, with landmarks from some rows of `z`."""
+    noise = np.asarray(max(np.mean(residuals**2), _LEAST_NOISE))
+    sample = z[np.random.default_rng(0).permutation(len(z))[:_LANDMARKS]]
+    bare = Manifold(tuple(blocks), np.zeros((sum(b.factors for b in blocks), len(sample))), noise)
+    return bare._replace(landmarks=compiled(equations.encode, bare)(sample).T)
+
+
+def _with_standard_scores(manifold: Manifold, z: np.ndarray, weights: np.ndarray) -> Manifold:
+    """Settle the scores of each linear bottleneck, which any linear map would leave as good.
+
+    They get mean 0, variance 1 and no correlation, in order of their covariance with z. For
+    linear units they are then PCA's.
+    """
+    scores, shares = compiled(equations.encode, manifold)(z), weights / weights.sum()
+    blocks, landmarks, start = [], [], 0
+    for block in manifold.blocks:
+        own = slice(start, start + block.factors)
+        start = own.stop
+        t, marks = scores[:, own], manifold.landmarks[own].T
+        if isinstance(block.mapping[-1], Dense):
+            mean = shares @ t
+            variances, axes = np.linalg.eigh((t - mean).T * shares @ (t - mean))
+            whiten = axes / np.sqrt(np.where(variances > 1e-12, variances, 1))
+            covariance = z.T * shares @ (t - mean) @ whiten
+            directions, _, turn = np.linalg.svd(covariance, full_matrices=False)
+            signs = np.sign(np.sum(as_axes(directions, block.factors) * directions, axis=0))
+            mix = whiten @ turn.T * signs
+            to_standard, back = Dense(mix, -mean @ mix), Dense(np.linalg.inv(mix), mean)
+            block = FactorBlock((*block.mapping, to_standard), (back, *block.demapping))
+            marks = to_standard(marks)
+        blocks.append(block)
+        landmarks.append(marks.T)
+    return Manifold(tuple(blocks), np.concatenate(landmarks), manifold.noise)

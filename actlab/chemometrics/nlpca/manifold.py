@@ -8,13 +8,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from actlab.models.program import Program
 from actlab.stages import Chain, run
 from actlab.stages.contract import Values
 
 _GAUSS_NEWTON_STEPS = 12
 
 
-class Block(NamedTuple):
+class FactorBlock(NamedTuple):
     """One network's halves, t = G(z) and ẑ = H(t). Each starts with a `Dense` stage."""
 
     mapping: Chain
@@ -35,7 +36,7 @@ class Manifold(NamedTuple):
         noise: The mean squared residual of a cell.
     """
 
-    blocks: tuple[Block, ...]
+    blocks: tuple[FactorBlock, ...]
     landmarks: Values
     noise: Values
 
@@ -83,6 +84,11 @@ def fill(manifold: Manifold, z: Array) -> Array:
 
     scores = jax.vmap(project)(known, is_known, landmarks[squared_distances.argmin(axis=1)])
     return jnp.where(is_known, z, decode(manifold, scores))
+
+
+def compiled(function: Callable[[Manifold, Array], Array], manifold: Manifold) -> Program:
+    """Return one of the functions above for NumPy rows of any number."""
+    return Program(function, manifold)  # pyright: ignore[reportArgumentType]
 
 
 def with_gaps_filled(z: np.ndarray, fill: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from actlab.chemometrics.nlpca import manifold as equations
-from actlab.chemometrics.nlpca.manifold import Block, Manifold
-from actlab.chemometrics.nlpca.measurements import Scaling
+from actlab.chemometrics.nlpca.manifold import FactorBlock, Manifold
 from actlab.chemometrics.nlpca.monitoring import control_limit, squared_errors, summarise
 from actlab.data import Schema
+from actlab.data.scaling import Scaling
 from actlab.io.columns import column_names, find_columns
 from actlab.models import file
 from actlab.models.program import Program
@@ -21,6 +21,8 @@ from actlab.phrases import counted
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from actlab.export.plan import Plan
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -121,6 +123,12 @@ class NLPCA:
         }
         file.write_kind(path, "nlpca", content)
 
+    def export_plan(self) -> "Plan":
+        """Write out the model's calculation. `actlab.export` calls this for every format."""
+        from actlab.chemometrics.nlpca.export import plan_nlpca
+
+        return plan_nlpca(self)
+
     def describe(self) -> str:
         """Say in a sentence or two what the model is, and how it compares with linear PCA."""
         table, columns = self.selection, counted(len(self.schema.names), "column")
@@ -151,7 +159,7 @@ class NLPCA:
     @cached_property
     def _programs(self) -> dict[Callable, Program]:
         functions = equations.encode, equations.decode, equations.fill
-        return {each: Program(each, self.manifold) for each in functions}  # pyright: ignore[reportArgumentType]
+        return {each: equations.compiled(each, self.manifold) for each in functions}
 
     def _parts(self) -> dict[str, Any]:
         return {each.name: getattr(self, each.name) for each in fields(self)}
@@ -174,7 +182,7 @@ class NLPCA:
 
 def restore(content: dict[str, Any]) -> NLPCA:
     """Rebuild a model from what `save` wrote."""
-    blocks = tuple(Block(*block) for block in content["manifold"]["blocks"])
+    blocks = tuple(FactorBlock(*block) for block in content["manifold"]["blocks"])
     manifold = Manifold(**content["manifold"] | {"blocks": blocks})
     model = NLPCA(**content | {"scaling": Scaling(**content["scaling"]), "manifold": manifold})
     with jax.enable_x64(True):

@@ -1,7 +1,7 @@
 """Plots of a nonlinear PCA: its curve, scores and sizes, and the charts of process monitoring."""
 
 from itertools import cycle
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -10,18 +10,21 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from actlab.chemometrics.nlpca.model import NLPCA
 from actlab.display.style import MARKERS, PALETTE, axes_or_new, legend_above, shortened
 from actlab.display.ticks import plain_log_ticks
 from actlab.io.columns import locate_columns
 from actlab.linear import pca_axes
 from actlab.models.domain import sample_rows
+from actlab.phrases import counted
+
+if TYPE_CHECKING:
+    from actlab.chemometrics.nlpca.model import NLPCA
 
 _MOST_POINTS = 3000
 _MOST_BARS = 12
 
 
-def plot_nlpca(model: NLPCA, X: Any, level: float = 0.99) -> Figure:
+def plot_nlpca(model: "NLPCA", X: Any, level: float = 0.99) -> Figure:
     """Draw the fit or the scores, the error by size, the SPE and its contributions."""
     figure, axes = plt.subplots(2, 2, figsize=(10.4, 8), layout="constrained")
     (plot_nlpca_fit if model.factors == 1 else plot_nlpca_scores)(model, X, ax=axes[0, 0])
@@ -34,7 +37,7 @@ def plot_nlpca(model: NLPCA, X: Any, level: float = 0.99) -> Figure:
 
 
 def plot_nlpca_fit(
-    model: NLPCA, X: Any, columns: tuple[str, str] | None = None, *, ax: Axes | None = None
+    model: "NLPCA", X: Any, columns: tuple[str, str] | None = None, *, ax: Axes | None = None
 ) -> Axes:
     """Draw the rows and the model: a curve for one factor, or else each row's reconstruction.
 
@@ -62,7 +65,7 @@ def plot_nlpca_fit(
     return ax
 
 
-def plot_nlpca_scores(model: NLPCA, X: Any, *, ax: Axes | None = None) -> Axes:
+def plot_nlpca_scores(model: "NLPCA", X: Any, *, ax: Axes | None = None) -> Axes:
     """Draw the first two scores, shaded by row, or a lone score against the row."""
     scores = model.transform(X)
     rows, ax = sample_rows(np.arange(len(scores)), _MOST_POINTS), axes_or_new(ax)
@@ -76,7 +79,7 @@ def plot_nlpca_scores(model: NLPCA, X: Any, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def plot_nlpca_sizes(model: NLPCA, *, ax: Axes | None = None) -> Axes:
+def plot_nlpca_sizes(model: "NLPCA", *, ax: Axes | None = None) -> Axes:
     """Draw the cross-validated error by mapping units, at each size's best penalty.
 
     With one number of factors, the root of Kramer's FPE and the training error are drawn too.
@@ -88,7 +91,7 @@ def plot_nlpca_sizes(model: NLPCA, *, ax: Axes | None = None) -> Axes:
     best = best.drop_duplicates(["factors", "hidden"]).sort_values("hidden")
     styles = zip(cycle(PALETTE), cycle(MARKERS))
     for (factors, rows), (colour, marker) in zip(best.groupby("factors"), styles, strict=False):
-        label = f"{factors} factor{'s' * (factors != 1)}" if several else "held out"
+        label = counted(factors, "factor") if several else "held out"
         ax.plot(rows["hidden"], rows[error], marker=marker, color=colour, label=label)
     if not several:
         ax.plot(best["hidden"], np.sqrt(best["fpe"]), "s--", color=PALETTE[1], label="√FPE")
@@ -97,7 +100,8 @@ def plot_nlpca_sizes(model: NLPCA, *, ax: Axes | None = None) -> Axes:
     ax.plot(chosen["hidden"], chosen[error], "ko", markersize=13, fillstyle="none", label="chosen")
     sizes = sorted(set(best["hidden"]))
     ax.set_xticks(sizes, [str(size or "PCA") for size in sizes])
-    ax.set(xlabel="mapping units", ylabel=f"{'adjusted ' * several}RMSE in standard deviations")
+    measure = "adjusted RMSE" if several else "RMSE"
+    ax.set(xlabel="mapping units", ylabel=f"{measure} in standard deviations")
     if max(best[error]) > 4 * min(best[error]) > 0:
         ax.set_yscale("log")
         plain_log_ticks(ax.yaxis)
@@ -105,7 +109,7 @@ def plot_nlpca_sizes(model: NLPCA, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def plot_spe(model: NLPCA, X: Any, level: float = 0.99, *, ax: Axes | None = None) -> Axes:
+def plot_spe(model: "NLPCA", X: Any, level: float = 0.99, *, ax: Axes | None = None) -> Axes:
     """Draw the control chart: each row's squared prediction error, the limit and the alarms."""
     spe, limit, ax = model.spe(X), model.limit(level), axes_or_new(ax)
     alarms = np.flatnonzero(spe > limit)
@@ -123,7 +127,7 @@ def plot_spe(model: NLPCA, X: Any, level: float = 0.99, *, ax: Axes | None = Non
 
 
 def plot_spe_contributions(
-    model: NLPCA, X: Any, level: float = 0.99, *, ax: Axes | None = None
+    model: "NLPCA", X: Any, level: float = 0.99, *, ax: Axes | None = None
 ) -> Axes:
     """Draw the columns that add most to the SPE, averaged over the alarms or else over all rows."""
     parts, ax = np.asarray(model.contributions(X)), axes_or_new(ax)

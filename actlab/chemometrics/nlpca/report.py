@@ -1,16 +1,19 @@
 """The report of a nonlinear PCA and of what it makes of some rows."""
 
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from actlab.chemometrics.nlpca import plots
-from actlab.chemometrics.nlpca.model import NLPCA
 from actlab.chemometrics.nlpca.monitoring import describe_alarms
 from actlab.display import page
 from actlab.display.page import Block, Page
+from actlab.notices import once
 from actlab.phrases import counted, named
+
+if TYPE_CHECKING:
+    from actlab.chemometrics.nlpca.model import NLPCA
 
 _MOST_ALARMS = 10
 _HEADINGS = {
@@ -28,13 +31,13 @@ model = actlab.load("model.safetensors")  # written by model.save
 model.monitor(X)"""
 
 
-def nlpca_display(model: NLPCA) -> Page:
+def nlpca_display(model: "NLPCA") -> Page:
     """The model in a sentence, and the sizes that were tried."""
     notices = page.details("What was done to the data", page.bullets(model.notices))
     return Page("", model.describe(), _sizes(model), notices)
 
 
-def nlpca_report(model: NLPCA, X: Any, level: float, reproduce: str | None) -> Page:
+def nlpca_report(model: "NLPCA", X: Any, level: float, reproduce: str | None) -> Page:
     """See `NLPCA.report`."""
     watched = model.monitor(X, level).reset_index(drop=True).rename_axis("row")
     if watched.empty:
@@ -82,7 +85,7 @@ def nlpca_report(model: NLPCA, X: Any, level: float, reproduce: str | None) -> P
         page.section(
             "Data",
             page.facts({counted(len(model.schema.names), "column"): named(model.schema.names)}),
-            page.bullets(model.notices),
+            page.bullets(notice.sentence for notice in once(model.notices)),
         ),
         page.section(
             "How to reproduce it" if reproduce else "How to use it",
@@ -92,7 +95,7 @@ def nlpca_report(model: NLPCA, X: Any, level: float, reproduce: str | None) -> P
     )
 
 
-def _sizes(model: NLPCA) -> Block:
+def _sizes(model: "NLPCA") -> Block:
     table = model.selection
     shown = table.assign(hidden=[size or "PCA" for size in table["hidden"]])
     return page.table(shown.rename(columns=_HEADINGS), strong=table["chosen"])

@@ -5,21 +5,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from actlab.chemometrics.nlpca.measurements import Scaling
-from actlab.chemometrics.nlpca.training import Fit, Size, Training
+from actlab.chemometrics.nlpca.training import BlockFit, BlockSize, BlockTrainer
 from actlab.data import Dataset, Fold
+from actlab.data.scaling import Scaling
+from actlab.evaluation.selection import smallest_as_good
 
 _AS_GOOD = 1.02  # a smaller network is preferred if its error is within this factor of the lowest
-_CLEARLY_WORSE = 1.1
-_DONORS = 1000
-_ENOUGH_ROWS = 100
+_ROUNDING = np.sqrt(np.finfo("float32").eps)  # errors that differ by less are the same
+_CLEARLY_WORSE = 1.1  # a penalty that raises the error by this factor ends the search for higher
+_DONORS = 1000  # the most rows that gaps are copied from
+_ENOUGH_ROWS = 100  # to set the limit of the SPE by
 
 
-class Trial(NamedTuple):
+class SizeTrial(NamedTuple):
     """One size's network in each fold, and its row of the table of sizes."""
 
-    size: Size
-    fits: list[Fit]
+    size: BlockSize
+    fits: list[BlockFit]
     row: dict[str, Any]
 
     @property
@@ -27,7 +29,7 @@ class Trial(NamedTuple):
         return self.row["cv_adjusted"]
 
 
-class SizeSearch:
+class FactorSearch:
     """Adds one block of factors after another to a model in each fold.
 
     Attributes:
@@ -41,12 +43,12 @@ class SizeSearch:
         data: Dataset,
         folds: Sequence[Fold],
         scale: Callable[[np.ndarray, np.ndarray], Scaling],
-        training: Training,
+        trainer: BlockTrainer,
     ) -> None:
-        self._folds, self._training = folds, training
-        self._weights = data.weights_of(np.arange(len(data.x)))
+        self._folds, self._trainer = folds, trainer
+        self._weights = data.weights_of()
         self.residuals: list[np.ndarray] = []
-        self.chosen: list[Trial] = []
+        self.chosen: list[SizeTrial] = []
         self.rows: list[dict[str, Any]] = []
         for train, _ in folds:
             z = scale(data.x[train], self._weights[train]).standardise(data.x)
@@ -62,30 +64,33 @@ class SizeSearch:
         """
         positions = np.arange(len(self._weights))
         views = [
-            self._training.view(z, self._weights * np.isin(positions, fold.train))
+            self._trainer.view(z, self._weights * np.isin(positions, fold.train))
             for z, fold in zip(self.residuals, self._folds, strict=True)
         ]
-        trials: list[Trial] = []
+        trials: list[SizeTrial] = []
         for count in factors:
             for units in sorted({0, *hidden[count]}):
                 last = None
                 for penalty in penalties if units else [0.0]:
-                    size = Size(count, units, penalty)
-                    fits = self._training.fit(views, size, last.fits if last else ())
-                    trials.append(Trial(size, fits, self._judge(size, fits)))
+                    size = BlockSize(count, units, penalty)
+                    fits = self._trainer.fit(views, size, last.fits if last else ())
+                    trials.append(SizeTrial(size, fits, self._judge(size, fits)))
                     if last and trials[-1].error > _CLEARLY_WORSE * last.error:
                         break
                     last = trials[-1]
 
         eligible = [each for each in trials if each.size.hidden in hidden[each.size.factors]]
-        bar = _AS_GOOD * min(each.error for each in eligible) + np.sqrt(np.finfo("float32").eps)
-        good = [each for each in eligible if each.error <= bar]
-        best = min(good, key=lambda each: (each.size.factors, each.size.hidden, each.error))
+        best = smallest_as_good(
+            eligible,
+            error=lambda trial: trial.error,
+            size=lambda trial: (trial.size.factors, trial.size.hidden),
+            is_as_good=lambda trial, best: trial.error <= _AS_GOOD * best.error + _ROUNDING,
+        )
         self.rows += [each.row | {"chosen": each is best} for each in trials]
         self.chosen.append(best)
         self.residuals = [z - fit.z_hat for z, fit in zip(self.residuals, best.fits, strict=True)]
 
-    def best_fold(self) -> list[Fit]:
+    def best_fold(self) -> list[BlockFit]:
         """Return the blocks of the fold whose model best fits all the rows."""
         everywhere = np.arange(len(self._weights))
         at = int(np.argmin([self._mean_square(z, everywhere) for z in self.residuals]))
@@ -101,8 +106,8 @@ class SizeSearch:
         whole = rows[~np.isnan(rows).any(axis=1)]
         return whole if len(whole) >= min(_ENOUGH_ROWS, len(rows) / 2) else rows
 
-    def _judge(self, size: Size, fits: Sequence[Fit]) -> dict[str, Any]:
-        e, held_out = np.average(
+    def _judge(self, size: BlockSize, fits: Sequence[BlockFit]) -> dict[str, Any]:
+        fitted, held_out = np.average(
             [
                 [self._mean_square(z - fit.z_hat, rows) for rows in fold]
                 for z, fit, fold in zip(self.residuals, fits, self._folds, strict=True)
@@ -112,17 +117,19 @@ class SizeSearch:
         )
         columns = self._is_known.shape[1]
         cells = np.mean([self._is_known[fold.train].sum() for fold in self._folds])
-        factors = size.factors + sum(trial.size.factors for trial in self.chosen)
-        weights = _weights(size, columns) + sum(_weights(t.size, columns) for t in self.chosen)
+        blocks = [size, *(trial.size for trial in self.chosen)]
+        factors = sum(each.factors for each in blocks)
+        weights = sum(_count_weights(each, columns) for each in blocks)
+        fpe = fitted * (cells + weights) / (cells - weights) if weights < cells else np.inf
         return {
             **size._replace(factors=factors)._asdict(),
             "weights": weights,
-            "train_rmse": float(np.sqrt(e)),
+            "train_rmse": float(np.sqrt(fitted)),
             "cv_rmse": float(np.sqrt(held_out)),
             # A held-out row still sets its own scores, which is so many of its values for free.
             "cv_adjusted": float(np.sqrt(held_out) / (1 - factors / columns)),
-            "fpe": float(e * (cells + weights) / (cells - weights)) if weights < cells else np.inf,
-            "aic": float(np.log(max(e, 1e-300)) + 2 * weights / cells),
+            "fpe": float(fpe),
+            "aic": float(np.log(max(fitted, 1e-300)) + 2 * weights / cells),
         }
 
     def _mean_square(self, residuals: np.ndarray, rows: np.ndarray) -> float:
@@ -130,7 +137,7 @@ class SizeSearch:
         return float(np.sum(weights * residuals[rows] ** 2) / max(weights.sum(), 1e-300))
 
 
-def _weights(size: Size, columns: int) -> int:
+def _count_weights(size: BlockSize, columns: int) -> int:
     if size.hidden == 0:
         return columns * (size.factors + 1)
     return 2 * size.hidden * (columns + size.factors + 1) + columns + size.factors

@@ -5,14 +5,13 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from jax.flatten_util import ravel_pytree
 
 from actlab.activations import Activation
-from actlab.chemometrics.nlpca.manifold import Block
+from actlab.chemometrics.nlpca.manifold import FactorBlock
 from actlab.chemometrics.nlpca.network import (
     INTO_UNITS,
     Autoassociative,
@@ -20,20 +19,22 @@ from actlab.chemometrics.nlpca.network import (
     Halves,
     autoassociative,
 )
-from actlab.chemometrics.nlpca.views import View
+from actlab.chemometrics.nlpca.views import PrincipalView
 from actlab.engine import Engine, Job, Run
 from actlab.networks import Settings
 from actlab.networks.multilayer import Weights
 from actlab.stages import Dense
-from actlab.training import LBFGS, Problem, Rows, SquaredError, TableObjective, minimise
+from actlab.training import LBFGS, Rows, SquaredError, TableObjective, minimise
 from actlab.training.loop import select
+from actlab.training.runs import Outcome, RunSettings
 
 _AXES = 40  # the most principal axes that a network sees, unless it has more units than that
-_SLIGHT_PENALTY = 0.01
+_SLIGHT_PENALTY = 0.01  # on the weights that leave the units, only to keep them finite
 _ROUGH = 0.5  # the tolerance while following a guess
+_GUIDED, _FREE = 0, 1  # the phases of training
 
 
-class Size(NamedTuple):
+class BlockSize(NamedTuple):
     """What is chosen by cross-validation. No hidden units stands for linear PCA."""
 
     factors: int
@@ -41,65 +42,55 @@ class Size(NamedTuple):
     weight_decay: float
 
 
-class Start(NamedTuple):
-    """Where a run begins: at `params`, or if `is_fresh` at the seed's weights.
-
-    Attributes:
-        guess: Scores of variance 1, which the network first learns to follow if `is_guided`.
-    """
-
-    params: Halves
-    guess: Any
-    is_fresh: Any
-    is_guided: Any
-    seed: Any
-    hidden: Any
-    weight_decay: Any
-
-
 @dataclass(frozen=True)
 class Reconstruct:
-    """Train a network to reproduce some rows, and return its weights, loss and outputs."""
+    """Train a network to reproduce some rows.
+
+    A run's `parameters` are "is_fresh", to begin at the seed's weights rather than at its `start`,
+    and "is_guided", to learn first to follow the scores "guess", which have variance 1.
+    """
 
     network: Autoassociative
     trainer: LBFGS
 
-    def __call__(self, rows: Rows, start: Start) -> tuple[Halves, Array, Array]:
-        network, settings = self.network, Settings(widths=start.hidden)
-        fresh = network.init(
-            jax.random.key(start.seed), settings, (rows.x * (rows.weight > 0)[None]).T
-        )
-        theta, unravel = ravel_pytree(select(start.is_fresh, fresh, start.params))
-        both = jnp.concatenate([rows.x, network.mapping.menus[-1](0, start.guess)])
+    def __call__(self, rows: Rows, run: RunSettings) -> Outcome:
+        network, settings, given = self.network, run.settings(), run.parameters
+        fresh = network.init(run.key, settings, (rows.x * (rows.weight > 0)[None]).T)
+        theta, unravel = ravel_pytree(select(given["is_fresh"], fresh, run.start))
+        both = jnp.concatenate([rows.x, network.mapping.menus[-1](0, given["guess"])])
+        table = Rows(both, both, rows.weight)
         # Only small weights into the units make them linear, so a high penalty tends toward PCA.
-        priors, slight = network.priors(), jnp.minimum(start.weight_decay, _SLIGHT_PENALTY)
-        penalties = jnp.where(priors.groups == INTO_UNITS, start.weight_decay, slight)
+        priors, slight = network.priors(), jnp.minimum(run.weight_decay, _SLIGHT_PENALTY)
+        penalties = jnp.where(priors.groups == INTO_UNITS, run.weight_decay, slight)
 
-        def train(phase: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
-            guided: Any = Guided(network, phase == 0)
-            table = Rows(both, both, rows.weight)
+        def train(phase: Array, last: Outcome) -> Outcome:
+            is_guided = phase == _GUIDED
+            guided: Any = Guided(network, is_guided)
             objective = TableObjective(guided, settings, unravel, SquaredError(), table)
-            problem = Problem(objective, state[0], priors, penalties)
-            tolerance: Any = jnp.where(phase == 0, _ROUGH, self.trainer.tolerance)
+            problem = run.problem(objective, last.params, priors, weight_decay=penalties)
+            tolerance: Any = jnp.where(is_guided, _ROUGH, self.trainer.tolerance)
             end = minimise(replace(self.trainer, tolerance=tolerance), problem)
-            return end.theta, end.value
+            status, steps = end.status.astype(int), last.steps + end.steps.astype(int)
+            return Outcome(status, steps, params=end.theta, value=end.value)
 
-        first = jnp.where(start.is_guided, 0, 1)
-        theta, value = lax.fori_loop(first, 2, train, (theta, jnp.zeros((), theta.dtype)))
-        return unravel(theta), value, network.apply(unravel(theta), rows.x.T, settings)
+        # One loop for both phases, so that the trainer is compiled once.
+        first, zero = jnp.where(given["is_guided"], _GUIDED, _FREE), jnp.zeros((), int)
+        untrained = Outcome(zero, zero, params=theta, value=jnp.zeros((), theta.dtype))
+        outcome = lax.fori_loop(first, _FREE + 1, train, untrained).rebuilt(unravel)
+        return outcome._replace(outputs=network.apply(outcome.params, rows.x.T, settings))
 
 
-class Fit(NamedTuple):
+class BlockFit(NamedTuple):
     """A network on the columns of z, and its reconstruction of a view's rows."""
 
     params: Halves | None  # None for linear PCA
-    block: Block
+    block: FactorBlock
     z: np.ndarray
     z_hat: np.ndarray
 
 
 @dataclass(frozen=True)
-class Training:
+class BlockTrainer:
     """How the networks of one call are built and trained.
 
     Attributes:
@@ -114,16 +105,14 @@ class Training:
     starts: int
     seed: int
 
-    def view(self, z: np.ndarray, weights: np.ndarray) -> View:
+    def view(self, z: np.ndarray, weights: np.ndarray) -> PrincipalView:
         """Prepare some rows, of which those with no weight are held out."""
-        return View(
-            z,
-            weights,
-            max(_AXES, self.width),
-            np.dtype("float64" if self.engine.float64 else "float32"),
-        )
+        dtype = np.dtype("float64" if self.engine.float64 else "float32")
+        return PrincipalView(z, weights, max(_AXES, self.width), dtype)
 
-    def fit(self, views: Sequence[View], size: Size, earlier: Sequence[Fit] = ()) -> list[Fit]:
+    def fit(
+        self, views: Sequence[PrincipalView], size: BlockSize, earlier: Sequence[BlockFit] = ()
+    ) -> list[BlockFit]:
         """Return each view's best network, from all the starts or else from an `earlier` fit."""
         if size.hidden == 0:
             return [_pca(view, size.factors) for view in views]
@@ -141,38 +130,41 @@ class Training:
             for at, view in enumerate(views)
         ]
 
-    def _network(self, inputs: int, size: Size) -> Autoassociative:
+    def _network(self, inputs: int, size: BlockSize) -> Autoassociative:
         return autoassociative(inputs, self.width, size.factors, self.activation, self.bottleneck)
 
-    def _best(self, view: View, size: Size, results: Sequence[Any]) -> Fit:
-        if not (finite := [result for result in results if np.isfinite(result[1])]):
+    def _best(self, view: PrincipalView, size: BlockSize, outcomes: Sequence[Outcome]) -> BlockFit:
+        if not (finite := [outcome for outcome in outcomes if np.isfinite(outcome.value)]):
             raise ValueError("Training diverged. Check that the activation is finite everywhere.")
-        params, _, outputs = min(finite, key=lambda result: result[1])
-        params, settings = view.onto_columns(params), Settings(widths=size.hidden)
+        best = min(finite, key=lambda outcome: outcome.value)
+        params, settings = view.onto_columns(best.params), Settings(widths=size.hidden)
         network = self._network(view.z.shape[1], size)
-        block = Block(
+        block = FactorBlock(
             network.mapping.to_stages(params.mapping, settings),
             network.demapping.to_stages(params.demapping, settings),
         )
-        return Fit(params, block, view.z, view.restored(outputs))
+        return BlockFit(params, block, view.z, view.restored(best.outputs))
 
     def _starts(
-        self, view: View, size: Size, network: Autoassociative, params: Halves | None
-    ) -> list[Start]:
-        unguided = Start(
-            params=_zeros(network, view.dtype) if params is None else view.onto_axes(params),
-            guess=np.zeros((size.factors, len(view.rows.weight)), view.dtype),
-            is_fresh=np.asarray(params is None),
-            is_guided=np.asarray(False),
-            seed=np.asarray(0, np.uint32),
-            hidden=np.asarray(size.hidden, np.int32),
-            weight_decay=np.asarray(size.weight_decay, view.dtype),
-        )
+        self, view: PrincipalView, size: BlockSize, network: Autoassociative, params: Halves | None
+    ) -> list[RunSettings]:
+        def start(seed: int, is_guided: bool) -> RunSettings:
+            no_guess = np.zeros((size.factors, len(view.rows.weight)), view.dtype)
+            return RunSettings(
+                seed=np.asarray(seed % 2**32, np.uint32),
+                weight_decay=np.asarray(size.weight_decay, view.dtype),
+                widths=np.asarray(size.hidden, np.int32),
+                start=_zeros(network, view.dtype) if params is None else view.onto_axes(params),
+                parameters={
+                    "guess": view.guess(size.factors) if is_guided else no_guess,
+                    "is_fresh": np.asarray(params is None),
+                    "is_guided": np.asarray(is_guided),
+                },
+            )
+
         if params is not None:
-            return [unguided]
-        seeds = (self.seed * self.starts + np.arange(self.starts)).astype(np.uint32)
-        first, *others = (unguided._replace(seed=np.asarray(seed)) for seed in seeds)
-        return [first._replace(guess=view.guess(size.factors), is_guided=np.asarray(True)), *others]
+            return [start(0, is_guided=False)]
+        return [start(self.seed * self.starts + at, is_guided=at == 0) for at in range(self.starts)]
 
 
 def _zeros(network: Autoassociative, dtype: np.dtype) -> Halves:
@@ -183,7 +175,7 @@ def _zeros(network: Autoassociative, dtype: np.dtype) -> Halves:
     return Halves(of(network.mapping), of(network.demapping))
 
 
-def _pca(view: View, factors: int) -> Fit:
+def _pca(view: PrincipalView, factors: int) -> BlockFit:
     loadings = view.axes[:, :factors]
     mapping, demapping = Dense(loadings, -view.mean @ loadings), Dense(loadings.T, view.mean)
-    return Fit(None, Block((mapping,), (demapping,)), view.z, demapping(mapping(view.z)))
+    return BlockFit(None, FactorBlock((mapping,), (demapping,)), view.z, demapping(mapping(view.z)))

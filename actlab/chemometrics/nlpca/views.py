@@ -9,15 +9,17 @@ from typing import Any
 import jax
 import numpy as np
 
-from actlab.chemometrics.nlpca.geodesics import geodesic_scores
 from actlab.chemometrics.nlpca.network import Halves
 from actlab.linear.centred import as_axes, centre, truncated_svd
 from actlab.networks.multilayer import Weights
 from actlab.training import Rows, padded_length
 from actlab.training.objectives import BLOCK_ROWS
 
+_GEODESIC_ROWS = 400  # shortest paths cost the cube of this
+_NEIGHBOURS = 6  # that each row is linked to
 
-class View:
+
+class PrincipalView:
     """Standardised rows z. Those with no weight are held out, and have no part in anything fitted.
 
     Attributes:
@@ -40,7 +42,8 @@ class View:
         """Return geodesic scores for `rows`."""
         if factors not in self._guesses:
             trained = self._order[self._weights[self._order] > 0]
-            self._guesses[factors] = self._columns(geodesic_scores(self._scores, trained, factors))
+            scores = _geodesic_scores(self._scores, trained, factors)
+            self._guesses[factors] = self._columns(scores)
         return self._guesses[factors]
 
     def restored(self, outputs: np.ndarray) -> np.ndarray:
@@ -78,3 +81,25 @@ def _turned(params: Halves, turn: np.ndarray, shift: np.ndarray, offset: np.ndar
     last[:, -1] += offset
     layers: Any = first, second, third, last
     return Halves(Weights(layers[:2]), Weights(layers[2:]))
+
+
+def _geodesic_scores(x: np.ndarray, rows: np.ndarray, factors: int) -> np.ndarray:
+    """Return `(len(x), factors)` coordinates that unroll the sheet on which `x[rows]` lie.
+
+    This is Isomap (Tenenbaum, 2000). The first of `rows` serve as landmarks, and every row takes
+    the nearest one's coordinates.
+    """
+    from scipy.sparse.csgraph import minimum_spanning_tree, shortest_path
+    from scipy.spatial.distance import cdist
+
+    landmarks = np.unique(x[rows[:_GEODESIC_ROWS]], axis=0)
+    distances = cdist(landmarks, landmarks)
+    reach = np.sort(distances, axis=1)[:, : _NEIGHBOURS + 1].max(axis=1, keepdims=True)
+    # The spanning tree joins up clusters that have no neighbours in common.
+    is_link = (distances <= reach) | (minimum_spanning_tree(distances).toarray() > 0)
+    squares = shortest_path(distances * is_link, "D", directed=False) ** 2
+    squares[~np.isfinite(squares)] = 0  # rows that differ only by rounding have no link
+    squares -= squares.mean(axis=0)
+    _, axes = np.linalg.eigh(squares - squares.mean(axis=1, keepdims=True))  # classical scaling
+    scores = np.pad(axes[:, :factors], ((0, 0), (0, max(0, factors - len(axes)))))
+    return scores[cdist(x, landmarks).argmin(axis=1)] * np.sqrt(len(landmarks))

@@ -1,6 +1,6 @@
 """Plots of an NNPLS model: the error by the number of components, and the inner relations."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib import pyplot as plt
@@ -9,17 +9,19 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from actlab.checks import whole_number
-from actlab.chemometrics.nnpls.model import NNPLSModel
 from actlab.display.style import PALETTE, axes_or_new
 from actlab.evaluation.verdict import CRITERIA
 from actlab.models.domain import sample_rows
 from actlab.phrases import counted
 
+if TYPE_CHECKING:
+    from actlab.chemometrics.nnpls.model import NNPLSModel
+
 _MOST_RELATIONS = 5
 _MOST_POINTS = 3000
 
 
-def plot_nnpls(model: NNPLSModel, X: Any, Y: Any) -> Figure:
+def plot_nnpls(model: "NNPLSModel", X: Any, Y: Any) -> Figure:
     """Draw the error by the number of components and the first inner relations, three abreast."""
     count = 1 + min(model.components, _MOST_RELATIONS)
     columns = 2 if count in (2, 4) else 3
@@ -34,7 +36,7 @@ def plot_nnpls(model: NNPLSModel, X: Any, Y: Any) -> Figure:
     return figure
 
 
-def plot_nnpls_components(model: NNPLSModel, *, ax: Axes | None = None) -> Axes:
+def plot_nnpls_components(model: "NNPLSModel", *, ax: Axes | None = None) -> Axes:
     """Draw the cross-validated error by components, before their units were settled, and after."""
     table, ax = model.selection, axes_or_new(ax)
     error = "rmse" if "rmse" in table else "relative_rmse"
@@ -59,7 +61,7 @@ def plot_nnpls_components(model: NNPLSModel, *, ax: Axes | None = None) -> Axes:
 
 
 def plot_inner_relation(
-    model: NNPLSModel, X: Any, Y: Any, component: int = 1, *, ax: Axes | None = None
+    model: "NNPLSModel", X: Any, Y: Any, component: int = 1, *, ax: Axes | None = None
 ) -> Axes:
     """Draw a component's u against its t, with its network. Components count from 1."""
     component = whole_number(component, "component", most=model.components)
