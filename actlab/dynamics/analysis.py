@@ -18,8 +18,8 @@ from actlab.engine.compilation import precision
 if TYPE_CHECKING:
     from scipy.signal import StateSpace
 
-_AT_REST = 1e-8
-_POINTS = 101
+_AT_REST = 1e-8  # the largest standardised change in one step
+_POINTS = 101  # along a static curve
 
 
 def linearised(member: LaggedSystem, u: np.ndarray, signals: Signals) -> "StateSpace":
@@ -51,19 +51,24 @@ def linearised(member: LaggedSystem, u: np.ndarray, signals: Signals) -> "StateS
 
 
 def equilibrium(member: LaggedSystem, u: np.ndarray) -> np.ndarray:
-    """Return the state at rest under a constant input: where a run ends, refined by Newton."""
+    """Return the state at rest under a constant input: the root nearest to where a run ends."""
+    from scipy.optimize import root
+
     system, lags = member
     record = SignalRecord(np.tile(u, (SETTLING, 1)), np.zeros((SETTLING, system.bias.size)))
     z = np.asarray(jax.jit(System.states)(system, cut([record], [Span(0, 1, SETTLING)], lags, 1)))
     z = z[SETTLING // 2 :, 0].mean(axis=0)
-    for _ in range(50):
-        change = np.asarray(_next_at_rest(system, z, u)) - z
-        if not np.isfinite(change).all():
-            break
-        if np.abs(change).max() < _AT_REST:
-            return z
-        slope = np.asarray(_derivatives(system, z, u)[0]).sum(axis=1)
-        z = z + np.linalg.lstsq(np.eye(len(z)) - slope, change)[0]
+
+    def change(z: np.ndarray) -> np.ndarray:
+        return np.asarray(_next_at_rest(system, z, u)) - z
+
+    def slopes(z: np.ndarray) -> np.ndarray:
+        return np.asarray(_derivatives(system, z, u)[0]).sum(axis=1) - np.eye(len(z))
+
+    # This method copes with the singular slopes of an integrator.
+    found = root(change, z, jac=slopes, method="lm", tol=_AT_REST**2)
+    if np.abs(found.fun).max() < _AT_REST:
+        return found.x
     raise ValueError(
         "The model has no steady state at this input, so it cannot be linearised there. "
         "Choose an input within the range of the training records."
@@ -112,7 +117,11 @@ def hidden_ranges(members: Sequence[LaggedSystem], records: Sequence[SignalRecor
 def curve_table(
     members: Sequence[LaggedSystem], signals: Signals, ranges: np.ndarray | None
 ) -> pd.DataFrame:
-    """See `DynamicModel.static_curves`."""
+    """See `DynamicModel.static_curves`.
+
+    A gain, an offset or a sign can move from a curve into the filter beside it without changing the
+    model, so the signal between the two is put on a fixed scale before members are averaged.
+    """
     parts = []
     if members[0].system.before:
         x = np.linspace(signals.u.low, signals.u.high, _POINTS)

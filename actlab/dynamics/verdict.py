@@ -5,9 +5,11 @@ from typing import Literal
 
 import numpy as np
 
+from actlab.evaluation.paired import PairedRows
 from actlab.phrases import written
 
-_BLOCKS = 10
+_STRETCHES = 10  # few enough to be nearly independent, and enough for an interval
+_NEGLIGIBLE = 0.01  # a difference under 1 % may be consistent, but it is not worth a network
 _ROUNDING = 1e-8  # a standardised mean square below this is no error at all
 
 
@@ -55,25 +57,21 @@ def judge(
 ) -> SimulationVerdict:
     """Compare two series of standardised errors, which are infinite for a model that diverged.
 
-    Neighbouring errors are far from independent, so the draws are the means of ten blocks.
+    Neighbouring errors are far from independent, so the units of the test are stretches of time.
     """
-    from scipy.special import stdtrit
-
-    squares = np.stack([np.mean(each**2, axis=1) for each in (errors, linear_errors)], axis=1)
-    error, linear_error = (unit * np.sqrt(squares.mean(axis=0))).tolist()
-    if np.isfinite(squares).all():
-        parts = np.array_split(squares + _ROUNDING, min(_BLOCKS, len(squares)))
-        blocks = np.array([part.mean(axis=0) for part in parts])
-        first, second = (blocks / blocks.mean(axis=0)).T
-        spread = np.std(first - second, ddof=1) / np.sqrt(len(blocks)) / 2  # of the log ratio
-        margin = stdtrit(len(blocks) - 1, 0.975) * spread
-        ratio = np.sqrt(np.divide(*(squares.mean(axis=0) + _ROUNDING)))
-        low, high = (ratio * np.exp([-margin, margin])).tolist()
+    own, linear = (np.mean(each**2, axis=1) for each in (errors, linear_errors))
+    error, linear_error = (unit * float(np.sqrt(each.mean())) for each in (own, linear))
+    if np.isfinite([error, linear_error]).all():
+        stretches = np.arange(len(own)) * min(_STRETCHES, len(own)) // len(own)
+        log_ratio = PairedRows(stretches).log_ratio(own + _ROUNDING, linear + _ROUNDING)
+        low, high = np.exp([log_ratio.low, log_ratio.high]).tolist()
     else:
-        low, high = (
-            (0.0 if np.isinf(linear_error) else np.inf),
-            (np.inf if np.isinf(error) else 0.0),
-        )
-    # A difference under 1 % may be consistent, but it is not worth a network.
-    winner = "network" if high < 0.99 else "linear" if low > 1.01 or model == "ARX" else "tie"
+        low = 0.0 if np.isinf(linear_error) else np.inf
+        high = np.inf if np.isinf(error) else 0.0
+    if high < 1 - _NEGLIGIBLE:
+        winner = "network"
+    elif low > 1 + _NEGLIGIBLE or model == "ARX":
+        winner = "linear"
+    else:
+        winner = "tie"
     return SimulationVerdict(winner, model, criterion, error, linear_error, (low, high))

@@ -12,6 +12,7 @@ from actlab.dynamics.arx import dead_times
 from actlab.dynamics.saturation import output_limits
 from actlab.dynamics.segments import SignalRecord, Span
 from actlab.dynamics.verdict import judge
+from actlab.training import LevenbergMarquardt
 
 from .systems import (
     BRIM,
@@ -192,3 +193,14 @@ def test_the_verdict_seldom_sees_a_difference_between_equal_drifting_errors():
     for own, linear in [(small, large), (large, diverged)]:
         assert judge(own, linear, 1.0, "NARX", "RMSE").winner == "network"
         assert judge(linear, own, 1.0, "NARX", "RMSE").winner == "linear"
+
+
+def test_a_trainer_object_trains_as_its_name_does():
+    u = noise(0, 120)
+    y = np.tanh(lfilter([0, 1], [1, -0.5], u))
+    options = {"lags": 1, "delay": 1, "hidden": 2, "activation": "tanh", "seeds": 1, "committee": 1}
+    named = identify(u, y, trainer="LM", max_steps=5, **options)
+    given = identify(u, y, trainer=LevenbergMarquardt(max_steps=5), **options)
+    assert_array_equal(given.simulate(u), named.simulate(u))
+    with pytest.raises(ValueError, match="trainer is a class"):
+        identify(u, y, trainer=LevenbergMarquardt)
