@@ -15,6 +15,7 @@ from actlab.dynamics.signals import Signals
 from actlab.dynamics.timeline import Timeline
 from actlab.dynamics.verdict import SimulationVerdict, judge
 from actlab.evaluation.run_tables import typed_table
+from actlab.notices import Notice
 from actlab.phrases import listed
 
 TITLES = {
@@ -30,9 +31,10 @@ _MOST_KEPT = 2000  # samples of that stretch that are kept for plots
 _LAGS = 20  # of the residual correlations
 _LEADERS = 5  # rows of the summary that are printed
 _USELESS = 0.9  # of the squared error that the mean output makes
-_NO_BETTER_THAN_THE_MEAN = (
+_NO_BETTER_THAN_THE_MEAN = Notice(
+    "no_better_than_the_mean",
     "On held-out time the free run is hardly better than the mean output. An input may be missing, "
-    "or the system may have changed during the record."
+    "or the system may have changed during the record.",
 )
 _Z = 1.959964  # 95 %
 
@@ -52,7 +54,7 @@ class Findings(NamedTuple):
     summary: pd.DataFrame
     held_out: np.ndarray
     correlations: pd.DataFrame
-    notices: tuple[str, ...]
+    notices: tuple[Notice, ...]
 
     @property
     def leaders(self) -> pd.DataFrame:
@@ -71,7 +73,7 @@ def gather(
     signals: Signals,
     found: RoundResults,
     linear: RoundResults,
-    notices: list,
+    notices: list[Notice],
 ) -> Findings:
     """Compare a search with that of the linear models."""
     is_single = len(signals.y.names) == 1
@@ -88,7 +90,8 @@ def gather(
         fits, final = fits + linear.fits, final + linear.final
     members = [fit.member for fit in found.judged or found.final]
     if constant := list(np.compress(signals.u.deviation == 0, signals.u.names)):
-        notices = [*notices, f"The input {listed(constant)} never changes, so it has no effect."]
+        sentence = f"The input {listed(constant)} never changes, so it has no effect."
+        notices = [*notices, Notice("constant_columns", sentence, columns=map(str, constant))]
     if not np.mean((own - measured) ** 2) < _USELESS * np.mean(measured**2):
         notices = [*notices, _NO_BETTER_THAN_THE_MEAN]
     notices = [*notices, *limit_notices(found.final[0].member.system.limits, signals.y)]

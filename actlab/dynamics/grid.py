@@ -73,10 +73,8 @@ class ModelDesign:
         delay = self.lags.delay
         values: dict[str, Any] = {"lags": self.lags.outputs}
         if delay:
-            values |= {
-                "input_lags": self.lags.inputs,
-                "delay": delay if len(delay) > 1 else delay[0],
-            }
+            values["input_lags"] = self.lags.inputs
+            values["delay"] = delay[0] if len(delay) == 1 else delay
         if self.units is None:
             return values
         units = self.units.as_arguments()
@@ -207,7 +205,7 @@ def network_designs(
     axes = lags, units, [real_number(each, "shrinkage", zero=True) for each in shrinkages]
     if (count := math.prod(map(len, axes))) > MOST_DESIGNS:
         raise ValueError(
-            f"This grid has {count:,} configurations, and the limit is {MOST_CELLS:,}. "
+            f"This grid has {count:,} configurations, and the limit is {MOST_DESIGNS:,}. "
             "Use fewer values."
         )
     return list(dict.fromkeys(ModelDesign(*each) for each in product(*axes)))

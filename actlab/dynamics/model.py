@@ -24,6 +24,7 @@ from actlab.engine.compilation import precision
 from actlab.io.columns import locate_columns
 from actlab.io.writing import PathLike
 from actlab.models.file import known, write_kind
+from actlab.notices import Notice
 from actlab.phrases import counted, written
 
 if TYPE_CHECKING:
@@ -257,6 +258,8 @@ def restore(content: Mapping[str, Any]) -> DynamicModel:
     signals, findings = content["signals"], content["findings"]
     parts = {name: Channels(**signals[name]) for name in ("u", "y")}
     clock = signals.get("clock") and Clock(**signals["clock"])
+    verdict = SimulationVerdict(**findings["verdict"])
+    notices = tuple(map(Notice.of, findings["notices"]))
     model = DynamicModel(
         content["kind"],
         Signals(**signals | parts | {"clock": clock}),
@@ -264,7 +267,7 @@ def restore(content: Mapping[str, Any]) -> DynamicModel:
             LaggedSystem(System(**each["system"]), Lags(**each["lags"]))
             for each in content["members"]
         ),
-        Findings(**findings | {"verdict": SimulationVerdict(**findings["verdict"])}),
+        Findings(**findings | {"verdict": verdict, "notices": notices}),
         content["baseline"] and restore(content["baseline"]),
         content["hidden_ranges"],
     )

@@ -16,6 +16,7 @@ from actlab.dynamics.logs import (
 )
 from actlab.dynamics.segments import SignalRecord
 from actlab.io.columns import as_table, column_names, refuse_duplicates
+from actlab.notices import Notice
 from actlab.phrases import counted, listed
 
 _SHORTEST_PIECE = 0.05  # of the longest, when a record is split at its gaps
@@ -29,7 +30,7 @@ class CheckedRecords(NamedTuple):
     outputs: Schema
     is_flat: bool  # whether y had one axis
     clock: Clock
-    notices: list[str]
+    notices: list[Notice]
 
 
 def read_records(u: Any, y: Any, gaps: str = "refuse") -> CheckedRecords:
@@ -51,10 +52,11 @@ def read_records(u: Any, y: Any, gaps: str = "refuse") -> CheckedRecords:
         kept = long_pieces(records)
         lost = sum(len(y) for _, y in pairs) - sum(len(each.y) for each in kept)
         if lost or len(kept) != len(pairs):
-            notices.append(
+            sentence = (
                 f"Splitting at the gaps left {counted(len(kept), 'record')}, without "
                 f"{counted(lost, 'sample')} that lay in a gap or in a short piece."
             )
+            notices.append(Notice("split_at_gaps", sentence))
         records = kept
     is_flat = np.ndim(pairs[0][1]) == 1
     return CheckedRecords(records, inputs, outputs, is_flat, _one_clock(clocks), notices)

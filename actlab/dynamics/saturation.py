@@ -1,11 +1,12 @@
 """Find the limits at which outputs saturate, as a tank that overflows or a sensor at full scale."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from actlab.dynamics.segments import SignalRecord, Span
 from actlab.dynamics.signals import Channels
+from actlab.notices import Notice
 from actlab.phrases import written
 
 _FEWEST = 8  # samples at a limit
@@ -22,16 +23,17 @@ def output_limits(records: Sequence[SignalRecord], spans: Sequence[Span]) -> np.
     return np.array([[sign * _ceiling(u, sign * each) for each in y.T] for sign in (-1, 1)])
 
 
-def limit_notices(limits: np.ndarray | None, outputs: Channels) -> list[str]:
+def limit_notices(limits: np.ndarray | None, outputs: Channels) -> Iterator[Notice]:
     """Tell the user of each limit, since one that is wrong would clip a simulation."""
     if limits is None:
-        return []
-    return [
-        f"The output {outputs.names[at]!r} saturates at "
-        f"{written(outputs.in_units(limits).item(side, at))}, so no simulation passes that. "
-        "If this is no real limit, turn saturation off."
-        for side, at in np.argwhere(np.isfinite(limits))
-    ]
+        return
+    for side, at in np.argwhere(np.isfinite(limits)):
+        name, limit = outputs.names[at], written(outputs.in_units(limits).item(side, at))
+        sentence = (
+            f"The output {name!r} saturates at {limit}, so no simulation passes that. "
+            "If this is no real limit, turn saturation off."
+        )
+        yield Notice("saturation", sentence, columns=[name])
 
 
 def _ceiling(u: np.ndarray, y: np.ndarray) -> float:

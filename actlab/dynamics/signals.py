@@ -13,6 +13,7 @@ from actlab.data.scaling import mean_and_deviation, reciprocal
 from actlab.dynamics.logs import Clock, check_in_step, times_in
 from actlab.dynamics.records import CheckedRecords, long_pieces, paired, read_record
 from actlab.dynamics.segments import SignalRecord
+from actlab.notices import Notice
 from actlab.phrases import counted, listed, written
 from actlab.stages import Affine
 
@@ -130,22 +131,24 @@ def outside_range(u: np.ndarray, known: Channels) -> np.ndarray:
     return (u < known.low - margin) | (u > known.high + margin)
 
 
-def range_notice(u: np.ndarray, known: Channels) -> str | None:
+def range_notice(u: np.ndarray, known: Channels) -> Notice | None:
     """Say how many samples are outside, and how far each input goes."""
     is_outside = outside_range(u, known)
     if not is_outside.any():
         return None
+    inputs = np.flatnonzero(is_outside.any(axis=0))
     spans = [
         f"{known.names[at]!r} runs from {written(np.nanmin(u[:, at]))} to "
         f"{written(np.nanmax(u[:, at]))}, and in training from {written(known.low[at])} to "
         f"{written(known.high[at])}"
-        for at in np.flatnonzero(is_outside.any(axis=0))
+        for at in inputs
     ]
-    return (
+    sentence = (
         f"The inputs are outside the range of the training records in "
         f"{is_outside.any(axis=1).sum():,} of {counted(len(u), 'sample')}: {'; '.join(spans)}. "
         "The outputs there, and for a while after, are extrapolations."
     )
+    return Notice("outside_domain", sentence, columns=[known.names[at] for at in inputs])
 
 
 def warn_of_range(u: np.ndarray, known: Channels) -> None:

@@ -204,3 +204,9 @@ def test_a_trainer_object_trains_as_its_name_does():
     assert_array_equal(given.simulate(u), named.simulate(u))
     with pytest.raises(ValueError, match="trainer is a class"):
         identify(u, y, trainer=LevenbergMarquardt)
+
+
+def test_an_enormous_grid_is_refused():
+    u = noise(0, 120)
+    with pytest.raises(ValueError, match="the limit is 20,000"):
+        identify(u, np.tanh(u), lags=1, hidden=range(1, 201), shrinkage=range(101))
