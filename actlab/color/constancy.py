@@ -1,7 +1,7 @@
 """Colour constancy from local space average colour, after Ebner."""
 
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, cast
 
 import jax
 import jax.numpy as jnp
@@ -10,10 +10,11 @@ from jax import Array
 
 from actlab import activations
 from actlab.activations import Activation, ActivationLike
-from actlab.color.surroundings import Axis, Surroundings
+from actlab.color.surroundings import AxisWeights, Surroundings
 from actlab.stages import full_precision
 
 _LEAST_RADIUS = 0.005
+_SCAN_POINTS = 2000  # an even number, so that a crossing at 0 lies between two of them
 
 
 def color_constancy(
@@ -53,7 +54,7 @@ def color_constancy(
     if not 0.001 <= floor <= 1:
         raise ValueError(f"floor must lie from 0.001 to 1, not {floor!r}.")
     f = activations.get(activation)
-    axes = [Axis.of(length, radius * max(pixels.shape[:2])) for length in pixels.shape[:2]]
+    axes = [AxisWeights.of(length, radius * max(pixels.shape[:2])) for length in pixels.shape[:2]]
     settings = np.array([steepness, floor, _midpoint(f)], np.float32)
     with full_precision():
         result = _constancy(np.atleast_3d(pixels), *axes, settings, f, spread == "local")
@@ -62,7 +63,12 @@ def color_constancy(
 
 @partial(jax.jit, static_argnames=("f", "is_local"))
 def _constancy(
-    pixels: Array, rows: Axis, columns: Axis, settings: Array, f: Activation, is_local: bool
+    pixels: Array,
+    rows: AxisWeights,
+    columns: AxisWeights,
+    settings: Array,
+    f: Activation,
+    is_local: bool,
 ) -> Array:
     steepness, floor, midpoint = settings
     is_whole = jnp.issubdtype(pixels.dtype, jnp.integer)
@@ -97,21 +103,27 @@ def _unit_range(f: Activation, x: Any) -> Array:
 @lru_cache(maxsize=64)
 def _midpoint(f: Activation) -> float:
     """Return the input nearest 0 at which f passes the middle of its range, rising if it can."""
+    from scipy.optimize import brentq
+
     if not np.isfinite(f.range).all() or len(f.parts) > 1:
         raise ValueError(
             f"activation must be one bounded function, such as sigmoid or tanh, not {f.name!r}."
         )
     low, high = f.active
-    x = np.linspace(2 * low - high, 2 * high - low, 60_001)
-    y = np.asarray(jax.jit(partial(_unit_range, f))(x.astype(np.float32)), float) - 0.5
-    change = np.diff((y >= 0).astype(int))
+    x = np.linspace(2 * low - high, 2 * high - low, _SCAN_POINTS)
+    in_unit_range = jax.jit(partial(_unit_range, f))
+
+    def above_middle(x: Any) -> np.ndarray:
+        return np.asarray(in_unit_range(np.asarray(x, np.float32)), float) - 0.5
+
+    change = np.diff((above_middle(x) >= 0).astype(int))
     at = np.flatnonzero(change > 0 if change.max() > 0 else change)
     if not at.size:
         raise ValueError(
             f"activation {f.name!r} does not reach the middle of its range near {f.active}."
         )
-    crossings = x[at] - y[at] * (x[1] - x[0]) / (y[at + 1] - y[at])
-    return float(crossings[np.argmin(np.abs(crossings))])
+    nearest = at[np.argmin(np.abs(x[at] + x[at + 1]))]
+    return cast(float, brentq(above_middle, x[nearest], x[nearest + 1]))
 
 
 def _checked(pixels: np.ndarray) -> np.ndarray:

@@ -36,7 +36,7 @@ def read_image(path: PathLike) -> np.ndarray:
     if image.mode.startswith("I"):
         return np.array(image, np.uint16)
     colors = "L" if image.mode in ("1", "L", "LA") else "RGB"
-    return np.array(image.convert(colors + "A" * image.has_transparency_data))
+    return np.array(image.convert(f"{colors}A" if image.has_transparency_data else colors))
 
 
 def write_image(path: PathLike, pixels: np.ndarray) -> None:

@@ -17,7 +17,7 @@ _TINY = 1e-30
 Planes = Float[Array, "channels height width"]
 
 
-class Axis(NamedTuple):
+class AxisWeights(NamedTuple):
     """The matrices for the rows or the columns of an image.
 
     Attributes:
@@ -29,7 +29,7 @@ class Axis(NamedTuple):
     between: Float[np.ndarray, "pixels nodes"]
 
     @staticmethod
-    def of(pixels: int, sigma: float) -> "Axis":
+    def of(pixels: int, sigma: float) -> "AxisWeights":
         count = min(pixels, int(_NODES_PER_SIGMA * pixels / sigma) + 2)
         places, nodes = np.arange(pixels), np.linspace(0, pixels - 1, count)
         u = (places - nodes[:, None]) / sigma
@@ -37,14 +37,14 @@ class Axis(NamedTuple):
         weights /= weights.sum(axis=1, keepdims=True)
         between = 1 - np.abs(np.linspace(0, count - 1, pixels)[:, None] - np.arange(count))
         moments = np.stack([weights, weights * u, weights * u**2])
-        return Axis(moments.astype(np.float32), np.maximum(between, 0).astype(np.float32))
+        return AxisWeights(moments.astype(np.float32), np.maximum(between, 0).astype(np.float32))
 
 
 class Surroundings(NamedTuple):
     """Averages in which each pixel counts by its `opacity`."""
 
-    rows: Axis
-    columns: Axis
+    rows: AxisWeights
+    columns: AxisWeights
     opacity: Float[Array, "1 height width"]
 
     def mean(self, planes: Planes) -> Planes:
