@@ -2,8 +2,7 @@ from .catalogue import activation_curve, logistic4, logistic5
 from .contract import Curve
 from .fitting import fit_curve
 from .formula import formula_curve
-from .pka import fit_pka
-from .pka_result import PkaFit
+from .pka import PkaFit, fit_pka
 from .result import CurveFit
 from .species import two_point_pka
 

@@ -89,9 +89,8 @@ class Curve:
 
     def at(self, x: Any, theta: Array) -> Array:
         """Return f for the solver's θ, which holds the logarithms of positive parameters."""
-        return self(
-            x, jnp.where(self.is_positive, jnp.exp(theta), theta) if self.positive else theta
-        )
+        params = jnp.where(self.is_positive, jnp.exp(theta), theta) if self.positive else theta
+        return self(x, params)
 
     def to_theta(self, params: np.ndarray) -> np.ndarray:
         return np.log(params, out=params.copy(), where=self.is_positive)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from actlab.activations import Activation
+from actlab.checks import whole_number
 from actlab.curves.arguments import (
     check_curve_order,
     measurements,
@@ -84,8 +85,7 @@ def solve(
     device: DeviceLike = None,
 ) -> CurveFit:
     """Fit checked measurements. Curves that cannot be fitted get a status, unless none can be."""
-    if not isinstance(max_steps, int) or max_steps < 1:
-        raise ValueError(f"max_steps must be a whole number above 0, not {max_steps!r}.")
+    max_steps = whole_number(max_steps, "max_steps")
     is_free = ~np.isin(curve.parameters, list(fixed))
     if not is_free.any():
         raise ValueError("Every parameter is fixed. Leave at least one to be fitted.")
@@ -110,7 +110,7 @@ def solve(
     return CurveFit(solver.program.curve, estimates, is_one)
 
 
-def warn(notices: list[str]) -> None:
+def warn(notices: Sequence[str]) -> None:
     """Warn the caller of the function that calls this."""
     if notices:
         warnings.warn(" ".join(notices), stacklevel=3)

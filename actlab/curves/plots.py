@@ -1,15 +1,19 @@
 """Fitted curves, their residuals, and titration curves from electrophoresis."""
 
+from typing import TYPE_CHECKING, cast
+
 import numpy as np
 from matplotlib.axes import Axes
 
-from actlab.curves import CurveFit, PkaFit
 from actlab.display.style import MARKERS, PALETTE, axes_or_new, legend_beside, literal, shortened
+
+if TYPE_CHECKING:
+    from actlab.curves import CurveFit, PkaFit
 
 MOST_CURVES = 7
 
 
-def plot_curve(fit: CurveFit, ax: Axes | None = None) -> Axes:
+def plot_curve(fit: "CurveFit", ax: Axes | None = None) -> Axes:
     """Draw the points and the curve with its 95 % band, for the first seven curves of a batch.
 
     A function of several inputs is drawn as measured against fitted values.
@@ -26,10 +30,11 @@ def plot_curve(fit: CurveFit, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def plot_curve_residuals(fit: CurveFit | PkaFit, ax: Axes | None = None) -> Axes:
+def plot_curve_residuals(fit: "CurveFit | PkaFit", ax: Axes | None = None) -> Axes:
     """Draw the residuals, each divided by its standard deviation."""
-    ax, curves = axes_or_new(ax), _first_curves(fit.fit if isinstance(fit, PkaFit) else fit)
-    places = _ph_places(curves, ax) if isinstance(fit, PkaFit) else _places(curves, ax)
+    is_pka = hasattr(fit, "charges")
+    ax, curves = axes_or_new(ax), _first_curves(cast("CurveFit", getattr(fit, "fit", fit)))
+    places = _ph_places(curves, ax) if is_pka else _places(curves, ax)
     with np.errstate(invalid="ignore", divide="ignore"):  # an exact fit
         scaled = curves.residuals * curves.data.weight / np.sqrt(curves.estimates.variance)[:, None]
     ax.axhline(0, color="0.6", linewidth=1)
@@ -37,15 +42,14 @@ def plot_curve_residuals(fit: CurveFit | PkaFit, ax: Axes | None = None) -> Axes
     return ax
 
 
-def plot_pka(result: PkaFit, ax: Axes | None = None) -> Axes:
+def plot_pka(result: "PkaFit", ax: Axes | None = None) -> Axes:
     """Draw mobility against pH with the curve's 95 % band, and mark each apparent pKa."""
     ax, fit = axes_or_new(ax), _first_curves(result.fit)
     places = _ph_places(fit, ax)
     grid = _grid(places[fit.data.weight > 0], ax)
     _draw_curves(ax, grid, fit, result.buffer.typical.conditions(grid))
-    for steps, color in zip(
-        np.atleast_2d(result.apparent_pka), PALETTE[:MOST_CURVES], strict=False
-    ):
+    apparent = np.atleast_2d(result.apparent_pka)[:MOST_CURVES]
+    for steps, color in zip(apparent, PALETTE, strict=False):
         for pka in steps[(steps >= grid[0]) & (steps <= grid[-1])]:
             ax.axvline(pka, color=color, linestyle=":", linewidth=1)
             if fit.is_one:
@@ -54,15 +58,15 @@ def plot_pka(result: PkaFit, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _first_curves(fit: CurveFit) -> CurveFit:
+def _first_curves(fit: "CurveFit") -> "CurveFit":
     return fit if len(fit.data.y) <= MOST_CURVES else fit[:MOST_CURVES]
 
 
-def _has_one_input(fit: CurveFit) -> bool:
+def _has_one_input(fit: "CurveFit") -> bool:
     return fit.data.x_of(0).size == fit.data.y.shape[1]
 
 
-def _places(fit: CurveFit, ax: Axes) -> np.ndarray:
+def _places(fit: "CurveFit", ax: Axes) -> np.ndarray:
     """Set up the horizontal axis, and return where each point lies along it."""
     data = fit.data
     if not _has_one_input(fit):
@@ -77,7 +81,7 @@ def _places(fit: CurveFit, ax: Axes) -> np.ndarray:
     return x
 
 
-def _ph_places(fit: CurveFit, ax: Axes) -> np.ndarray:
+def _ph_places(fit: "CurveFit", ax: Axes) -> np.ndarray:
     ax.set_xlabel(literal(fit.data.x_name))
     return np.broadcast_to(fit.data.x[:, 0], fit.data.y.shape)
 
@@ -89,17 +93,16 @@ def _grid(x: np.ndarray, ax: Axes) -> np.ndarray:
     return scale.inverted().transform(np.linspace(low, high, 400)).clip(x.min(), x.max())
 
 
-def _draw_curves(ax: Axes, grid: np.ndarray, fit: CurveFit, x: np.ndarray) -> None:
+def _draw_curves(ax: Axes, grid: np.ndarray, fit: "CurveFit", x: np.ndarray) -> None:
     curves = len(fit.data.y)
     lines = (each.reshape(curves, -1) for each in (fit.predict(x), *fit.band(x)))
-    for line, low, high, color in zip(
-        *np.broadcast_arrays(*lines, grid)[:3], PALETTE, strict=False
-    ):
+    lines = [np.broadcast_to(each, (curves, len(grid))) for each in lines]
+    for line, low, high, color in zip(*lines, PALETTE, strict=False):
         ax.plot(grid, line, color=color)
         ax.fill_between(grid, low, high, color=color, alpha=0.2, linewidth=0)
 
 
-def _draw_points(ax: Axes, fit: CurveFit, x: np.ndarray, y: np.ndarray, label: str) -> None:
+def _draw_points(ax: Axes, fit: "CurveFit", x: np.ndarray, y: np.ndarray, label: str) -> None:
     shown = np.where(fit.data.weight > 0, y, np.nan)
     size = 4 if shown.size < 300 else 1.5
     marks = [

@@ -8,21 +8,8 @@ import numpy as np
 import pandas as pd
 
 from actlab.curves.plots import MOST_CURVES, plot_curve, plot_curve_residuals, plot_pka
-from actlab.display.page import (
-    Block,
-    Page,
-    cell,
-    code,
-    details,
-    facts,
-    note,
-    plot,
-    row,
-    section,
-    software,
-    table,
-    warning,
-)
+from actlab.display import page
+from actlab.display.page import Block, Page
 
 if TYPE_CHECKING:
     from actlab.curves import CurveFit, PkaFit
@@ -61,10 +48,12 @@ def _findings(
 ) -> list[Block]:
     residuals = "Residuals. A pattern in them means that the curve does not suit the data."
     return [
-        *map(warning, result.notices),
-        table(result.table(), "Parameters, with standard errors and 95 % limits", index=True),
-        row(plot(draw, caption), plot(partial(plot_curve_residuals, result), residuals)),
-        note(f"The plots show {MOST_CURVES} of {curves:,} curves.")
+        *map(page.warning, result.notices),
+        page.table(result.table(), "Parameters, with standard errors and 95 % limits", index=True),
+        page.row(
+            page.plot(draw, caption), page.plot(partial(plot_curve_residuals, result), residuals)
+        ),
+        page.note(f"The plots show {MOST_CURVES} of {curves:,} curves.")
         if curves > MOST_CURVES
         else None,
     ]
@@ -82,13 +71,15 @@ def _method(fit: "CurveFit", method: dict, reproduce: str | None) -> list[Block]
             shares = fit.covariance / np.outer(fit.stderr, fit.stderr)
         correlations = pd.DataFrame(shares.round(4), index=list(fit.names), columns=list(fit.names))
         blocks = [
-            facts({name: cell(values[0]) for name, values in quality.items()} | method),
-            details("Correlations of the parameters", table(correlations, index=True)),
+            page.facts({name: page.cell(values[0]) for name, values in quality.items()} | method),
+            page.details("Correlations of the parameters", page.table(correlations, index=True)),
         ]
     else:
         by_curve = pd.DataFrame(quality, pd.Index(fit.data.labels, name="curve"))
-        blocks = [facts(method), table(by_curve, index=True)]
+        blocks = [page.facts(method), page.table(by_curve, index=True)]
     return [
-        section("The fit", *blocks),
-        section("How it was made", code(reproduce) if reproduce else None, software()),
+        page.section("The fit", *blocks),
+        page.section(
+            "How it was made", page.code(reproduce) if reproduce else None, page.software()
+        ),
     ]

@@ -7,21 +7,34 @@ from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
+import pandas as pd
 
-from actlab.curves.arguments import numbers
+from actlab.curves.arguments import in_seconds, numbers
 from actlab.curves.contract import Curve, Measurements
-from actlab.curves.elapsed import in_seconds
 from actlab.curves.estimates import Estimates
-from actlab.curves.notices import fit_notices
 from actlab.engine.compilation import precision
-from actlab.phrases import written
+from actlab.notices import Notice
+from actlab.phrases import counted, listed, written
 from actlab.training.slopes import linearise
 
 if TYPE_CHECKING:
-    import pandas as pd
     from matplotlib.axes import Axes
 
     from actlab.io.writing import PathLike
+_TROUBLE = {
+    "max_steps": "The fit was still moving at the limit of steps. A parameter may be running off "
+    "to infinity; otherwise start nearer, or raise max_steps.",
+    "stalled": "The fit stopped on a slope, as it does at a kink, on a plateau or at the edge of "
+    "the function's domain. Try other starting values.",
+    "diverged": "The function or its slope is not finite at the starting values. Start elsewhere.",
+    "too_few_points": "There are fewer points than parameters.",
+}
+_EXACT = "There are only as many points as parameters, so errors are unknown."
+_SIDES = {
+    (True, True): "no limits",
+    (True, False): "no lower limit",
+    (False, True): "no upper limit",
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -86,9 +99,9 @@ class CurveFit:
         return self._shaped(self.estimates.open_sides.sum(axis=2) == 0)
 
     @property
-    def notices(self) -> list[str]:
+    def notices(self) -> list[Notice]:
         """What to know before trusting the result."""
-        return fit_notices(self)
+        return _notices(self)
 
     @property
     def residuals(self) -> np.ndarray:
@@ -135,10 +148,8 @@ class CurveFit:
             values = np.broadcast_to(values.reshape(len(values), -1), self.data.y.shape)
         return values, slopes
 
-    def table(self, level: float = 0.95) -> "pd.DataFrame":
+    def table(self, level: float = 0.95) -> pd.DataFrame:
         """Return a row for each parameter of each curve, with its error and limits."""
-        import pandas as pd
-
         low, high = self.interval(level)
         columns = {"value": self.params, "stderr": self.stderr, "low": low, "high": high}
         columns["determined"] = self.determined
@@ -172,7 +183,7 @@ class CurveFit:
     def __repr__(self) -> str:
         table = self.table().to_string(float_format=partial(written, digits=6), max_rows=60)
         points = f"{self.data.points.sum():,} points"
-        if missing := np.count_nonzero(self.data.weight == 0) * self.is_one:
+        if self.is_one and (missing := np.count_nonzero(self.data.weight == 0)):
             points += f" ({missing:,} missing)"
         rss = f", RSS {written(self.rss, 6)}" if self.is_one else f" on {len(self.data.y):,} curves"
         lines = [self.equation, table]
@@ -197,3 +208,31 @@ class CurveFit:
         """∂params / ∂θ, for the parameters that have a standard error."""
         scales = np.where(self.curve.is_positive, self.curve.to_params(self.estimates.theta), 1)
         return np.where(np.isfinite(self.estimates.errors), scales, np.nan)
+
+
+def _notices(fit: CurveFit) -> list[Notice]:
+    """Return a sentence for each kind of trouble. In a batch it names the curves that have it."""
+    status, is_fitted = fit.estimates.status, ~fit.estimates.failed
+    is_exact = np.isinf(fit.estimates.variance)
+    found = [(name, status == name, text) for name, text in _TROUBLE.items()]
+    found.append(("exact_fit", is_exact, _EXACT))
+
+    is_open = fit.estimates.open_sides & (is_fitted & ~is_exact)[:, None, None]
+    if fit.is_one:
+        sides = zip(fit.names, map(tuple, is_open[0].tolist()), strict=True)
+        loose = ", ".join(f"{name} ({_SIDES[each]})" for name, each in sides if any(each))
+    else:
+        loose = ", ".join(np.compress(is_open.any(axis=(0, 2)), fit.names))
+    remedy = "Measure over a wider range or more closely, or fix a parameter."
+    text = f"The data do not determine {loose}. {remedy}"
+    found.append(("undetermined", is_open.any(axis=(1, 2)), text))
+    return [about(fit, code, curves, text) for code, curves, text in found if curves.any()]
+
+
+def about(fit: CurveFit, code: str, curves: np.ndarray, text: str) -> Notice:
+    """Return a notice, which names the curves that it concerns if there are several."""
+    if fit.is_one:
+        return Notice(code, text)
+    labels = fit.data.labels[curves]
+    text = f"{counted(len(labels), 'curve')} ({listed(labels, 5)}): {text}"
+    return Notice(code, text, columns=map(str, labels))

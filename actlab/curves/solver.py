@@ -1,7 +1,6 @@
 """Run the least-squares solver on many curves, from one compiled program."""
 
-import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -46,9 +45,8 @@ class Minimum(NamedTuple):
     @property
     def rss(self) -> np.ndarray:
         """The weighted sum of squares, which is infinite for a run that could not start."""
-        return np.where(
-            np.isfinite(self.factors.norms).all(-1), self.factors.norms[..., -1], np.inf
-        )
+        norms = self.factors.norms
+        return np.where(np.isfinite(norms).all(-1), norms[..., -1], np.inf)
 
     def take(self, index: Any) -> "Minimum":
         return jax.tree.map(lambda values: values[index], self)
@@ -56,10 +54,10 @@ class Minimum(NamedTuple):
 
 @dataclass(frozen=True)
 class _FitBlock:
-    """The program. `identity` stands for the curve when a compiled one is looked up."""
+    """The program. `cache_key` stands for the curve when a compiled one is looked up."""
 
     curve: Curve = field(compare=False)
-    identity: Hashable
+    cache_key: Hashable
     trainer: ScaledLevenbergMarquardt
     one_kernel: bool
     mends: bool = False
@@ -94,17 +92,16 @@ class Solver:
     @staticmethod
     def of(curve: Curve, data: Measurements, fits: int, max_steps: int, engine: Engine) -> "Solver":
         """Check the function, and choose how to compile it for about so many fits."""
-        curve, text = _frozen(curve, data)
+        curve, operations = _frozen(curve, data)
         one_kernel = (
             engine.devices[0].platform == "cpu"
             and fits >= _KERNEL_FITS
             and data.y.shape[1] * (len(curve.parameters) + 1) <= _KERNEL_CELLS
-            and set(re.findall(r" = (\w+)", text)) <= set(_KERNEL_OPERATIONS.split())
+            and operations <= set(_KERNEL_OPERATIONS.split())
         )
         trainer = ScaledLevenbergMarquardt(max_steps=max_steps)
-        return Solver(
-            _FitBlock(curve, (curve.function, curve.positive), trainer, one_kernel), engine
-        )
+        program = _FitBlock(curve, (curve.function, curve.positive), trainer, one_kernel)
+        return Solver(program, engine)
 
     def __call__(self, data: Measurements, starts: np.ndarray, is_free: np.ndarray) -> Minimum:
         """Fit each curve from its `(curves, starts, parameters)` θ, and return its best end."""
@@ -164,21 +161,30 @@ def _joined(parts: list[Minimum]) -> Minimum:
     return jax.tree.map(lambda *values: np.concatenate(values), *parts)
 
 
-def _frozen(curve: Curve, data: Measurements) -> tuple[Curve, str]:
+def _frozen(curve: Curve, data: Measurements) -> tuple[Curve, set[str]]:
     """Return the curve with a copy of its function, which equals any that computes the same.
 
     Limits, bands and plots trace the function again later, when its variables may have changed.
-    The text of its operations is returned too.
+    The names of its operations are returned too.
     """
-    texts = []
+    traces = []
 
     def trace(function: Any) -> str:
         traced = _trace(replace(curve, function=function), data)
-        texts.append(str(traced))
-        return texts[-1] + "".join(np.asarray(each).tobytes().hex() for each in traced.consts)
+        traces.append(traced)
+        return str(traced) + "".join(np.asarray(each).tobytes().hex() for each in traced.consts)
 
     snapshot = Snapshot.of(curve.function, trace, is_complete=False)  # it hides custom slopes
-    return replace(curve, function=FrozenFunction(snapshot)), texts[-1]
+    return replace(curve, function=FrozenFunction(snapshot)), set(_operations(traces[-1]))
+
+
+def _operations(jaxpr: Any) -> Iterator[str]:
+    """Yield the primitive of each equation, also inside jitted and custom functions."""
+    for equation in jaxpr.eqns:
+        yield equation.primitive.name
+        for value in equation.params.values():
+            if hasattr(value, "eqns"):
+                yield from _operations(value)
 
 
 def _reads_past_the_end(curve: Curve, x: np.ndarray) -> bool:

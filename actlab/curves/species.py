@@ -1,34 +1,96 @@
-"""The effective mobility of a compound whose species differ by one proton each."""
+"""The effective mobility of a compound whose species differ by one proton each.
+
+The ions of a buffer in water lower an ion's activity and its mobility:
+
+Debye and Hückel:  log γ = −A·z²·g
+Onsager:           |μ| = |μ₀| − |z|·(B₁·|μ₀| + B₂)·g,  for singly charged buffer ions
+where g = √I / (1 + 1.5·√I) allows for the size of the ions, and I is in mol/L.
+"""
 
 import math
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import combinations, pairwise
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from scipy.constants import N_A, Boltzmann, elementary_charge, epsilon_0, zero_Celsius
 
 from actlab.curves.arguments import numbers
 from actlab.curves.contract import Curve, Measurements
-from actlab.curves.electrolyte import Screening
 from actlab.data.pairing import check_pairing
 
 _MOST_STEPS = 6
+
+
+class Screening(NamedTuple):
+    """The terms A·g, B₁·g and B₂·g, of which the last is a mobility."""
+
+    activity: Any
+    relaxation: Any
+    drag: Any
+
+    @staticmethod
+    def of(ionic_strength: Any, celsius: float) -> "Screening":
+        """Return the terms in water, with the drag in m²/(V·s)."""
+        t, kelvin = celsius, celsius + zero_Celsius
+        permittivity = epsilon_0 * (87.74 - 0.40008 * t + 9.398e-4 * t**2 - 1.41e-6 * t**3)
+        viscosity = 2.414e-5 * 10 ** (247.8 / (kelvin - 140))
+        bjerrum_length = elementary_charge**2 / (4 * math.pi * permittivity * Boltzmann * kelvin)
+        root = np.sqrt(ionic_strength)
+        kappa = math.sqrt(8 * math.pi * bjerrum_length * 1000 * N_A) * root / (1 + 1.5 * root)
+        return Screening(
+            activity=bjerrum_length * kappa / (2 * math.log(10)),
+            relaxation=bjerrum_length * kappa / 3 * (1 - math.sqrt(0.5)),
+            drag=elementary_charge * kappa / (6 * math.pi * viscosity),
+        )
+
+    def apparent_pka(self, pka: Any, acid_charge: Any) -> Any:
+        """Return the pH at which an acid and its base are equally concentrated."""
+        return pka + self.activity * (acid_charge**2 - (acid_charge - 1) ** 2)
+
+    def actual_mobility(self, absolute: Any, charge: Any) -> Any:
+        """Return an ion's signed mobility in the buffer, from that at infinite dilution."""
+        return absolute * (1 - abs(charge) * self.relaxation) - charge * self.drag
+
+
+class Buffer(NamedTuple):
+    """The ionic strength in mol/L, the unit of mobility in m²/(V·s), and the temperature in °C."""
+
+    ionic_strength: np.ndarray | None
+    unit: float | None
+    temperature: float
+
+    @property
+    def typical(self) -> "Buffer":
+        """The same at the median ionic strength."""
+        strength = self.ionic_strength
+        return self if strength is None else self._replace(ionic_strength=np.median(strength))
+
+    @property
+    def screening(self) -> Screening:
+        """The corrections that can be made. Those of mobility need its unit."""
+        strength = 0 if self.ionic_strength is None else self.ionic_strength
+        terms = Screening.of(strength, self.temperature)
+        if self.unit is None:
+            return Screening(terms.activity, 0, 0)
+        return terms._replace(drag=terms.drag / self.unit)
+
+    def conditions(self, ph: np.ndarray) -> np.ndarray:
+        """Return the x of the mobility curve."""
+        return np.stack(np.broadcast_arrays(ph, *self.screening), axis=-1)
 
 
 def checked_charges(charges: Sequence[int]) -> tuple[int, ...]:
     """Return the charges as a tuple, or say what is wrong with them."""
     given = tuple(np.ravel(charges).tolist())
     is_whole = all(isinstance(charge, Integral) for charge in given)
-    if (
-        not is_whole
-        or not 1 < len(given) <= _MOST_STEPS + 1
-        or any(a - b != 1 for a, b in pairwise(given))
-    ):
+    falls_by_one = is_whole and all(a - b == 1 for a, b in pairwise(given))
+    if not falls_by_one or not 1 < len(given) <= _MOST_STEPS + 1:
         raise ValueError(
             f"charges must be 2 to {_MOST_STEPS + 1} whole numbers that fall by 1 from low to high "
             f"pH, such as (0, -1) for an acid, (1, 0) for a base or (1, 0, -1), not {charges!r}."
@@ -78,11 +140,8 @@ def two_point_pka(ph: Any, mobility: Any, charges: Sequence[int] = (0, -1)) -> t
     For an acid, 1/μ = 1/μᵢ + 10^pKa/μᵢ · 10^−pH is a straight line in 10^−pH. A base mirrors it.
     """
     check_pairing(ph, mobility, ("ph", "mobility"))
-    charges, ph, mobility = (
-        checked_charges(charges),
-        numbers(ph, "ph"),
-        numbers(mobility, "mobility"),
-    )
+    charges = checked_charges(charges)
+    ph, mobility = numbers(ph, "ph"), numbers(mobility, "mobility")
     if charges not in ((0, -1), (1, 0)) or ph.shape != (2,) or mobility.shape != (2,):
         raise ValueError(
             "The two-point solution takes two pH values, two mobilities and the charges (0, -1) "

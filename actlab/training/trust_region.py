@@ -15,6 +15,7 @@ from actlab.training.quadratics import Triangular
 from actlab.training.slopes import linearise
 
 _MOST_DAMPINGS = 30
+_NEAR_ENOUGH = 0.1  # the share by which a step may exceed the radius, as in Moré's method
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,16 @@ class Region(NamedTuple):
         return jnp.sqrt(jnp.sum(self.scales * step * step))
 
 
+class _DampedStep(NamedTuple):
+    """The step under one μ, and the share by which it is longer than the radius."""
+
+    step: Array
+    excess: Array
+    mu: Array
+    next_mu: Array
+    tries: Array | int
+
+
 @dataclass(frozen=True)
 class ScaledLevenbergMarquardt(LevenbergMarquardt):
     """Moré's form of the method, for a `PreciseLeastSquares` objective.
@@ -84,26 +95,19 @@ class ScaledLevenbergMarquardt(LevenbergMarquardt):
     def _propose(self, memory: Region, pull: Array, penalties: Array) -> tuple[Array, Array]:
         """Find μ by Newton's method on 1 / ‖D·p‖, which rises to it from 0 without overshooting."""
 
-        class Search(NamedTuple):
-            step: Array
-            excess: Array
-            mu: Array
-            next_mu: Array
-            tries: Array | int
-
-        def improve(last: Search) -> Search:
+        def improve(last: _DampedStep) -> _DampedStep:
             mu = last.next_mu
             factors = memory.model.stiffened(pull, penalties + mu * memory.scales)
             length = memory.length(factors.solution)
             excess = length / memory.radius - 1
             slope = factors.inverse_form(memory.scales * factors.solution / length)
-            return Search(factors.solution, excess, mu, mu + excess / slope, last.tries + 1)
+            return _DampedStep(factors.solution, excess, mu, mu + excess / slope, last.tries + 1)
 
-        def too_long(last: Search) -> Array:
-            return (last.excess > 0.1) & (last.tries < _MOST_DAMPINGS)
+        def too_long(last: _DampedStep) -> Array:
+            return (last.excess > _NEAR_ENOUGH) & (last.tries < _MOST_DAMPINGS)
 
         zero = jnp.zeros_like(memory.radius)
-        found = lax.while_loop(too_long, improve, Search(pull, zero + 1, zero, zero, 0))
+        found = lax.while_loop(too_long, improve, _DampedStep(pull, zero + 1, zero, zero, 0))
         return found.step, found.mu * memory.scales
 
     def _measure(self, model: Triangular, trial: Triangular, difference: Array) -> Array:

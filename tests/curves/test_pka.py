@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from actlab.curves import fit_pka, two_point_pka
-from actlab.curves.electrolyte import Screening
+from actlab.curves.species import Screening
 
 PH = np.arange(2, 12.1, 0.5)
 NOISE = np.random.default_rng(0).normal(size=(400, PH.size))
@@ -87,7 +87,8 @@ def test_without_a_unit_only_the_pka_is_corrected():
 
 def test_a_step_outside_the_range_is_reported():
     with pytest.warns(UserWarning, match="do not determine pKa.*outside the measured range"):
-        fit_pka(PH, effective([14.5], [0, -40]) + 0.003 * NOISE[0])
+        fit = fit_pka(PH, effective([14.5], [0, -40]) + 0.003 * NOISE[0])
+    assert {"undetermined", "pka_outside_range"} <= {notice.code for notice in fit.notices}
 
 
 @pytest.mark.parametrize(
