@@ -4,11 +4,12 @@ import inspect
 import re
 import textwrap
 from collections.abc import Iterator
+from enum import Enum
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, Protocol
 
 import actlab
 from actlab.activations import Activation
@@ -65,7 +66,7 @@ def section(module: ModuleType, described: set[int]) -> Iterator[str]:
 
 def entry(name: str, value: Any) -> Iterator[str]:
     yield f"### `{name}`"
-    if inspect.isroutine(value) or hasattr(value, "get_params"):  # users construct estimators
+    if inspect.isroutine(value) or has_constructor(value):
         yield f"```text\n{wrap(name + parameters(value), indent='    ')}\n```"
     yield prose(value)
     if inspect.isclass(value):
@@ -88,6 +89,12 @@ def members(kind: type) -> Iterator[str]:
         yield f"- `.{call}`" + ("\n" + textwrap.indent(text, "  ") if text else "")
 
 
+def has_constructor(kind: type) -> bool:
+    """Protocols, abstract classes, enumerations and errors are not built from arguments."""
+    is_contract = Protocol in kind.__bases__ or inspect.isabstract(kind)
+    return not (is_contract or issubclass(kind, Enum | Exception))
+
+
 def is_ours(kind: type) -> bool:
     return kind.__module__.startswith("actlab")
 
@@ -97,7 +104,7 @@ def parameters(function: Any) -> str:
     bare = [
         each.replace(annotation=each.empty)
         for each in inspect.signature(function).parameters.values()
-        if each.name != "self"
+        if each.name != "self" and not each.name.startswith("_")
     ]
     return re.sub(r"<function (\w+)[^>]*>", r"\1", str(inspect.Signature(bare)))
 
