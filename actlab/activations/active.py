@@ -15,8 +15,8 @@ import numpy as np
 
 from actlab.activations.contract import Interval
 from actlab.activations.sampling import (
-    Curve,
     Floats,
+    SampledCurve,
     Sampler,
     centre_and_radius,
     minimiser,
@@ -38,7 +38,7 @@ def find_active(f: Sampler) -> Interval:
 
 def find_period(f: Sampler) -> float | None:
     """The shortest shift that changes f by only a constant, if f is not a straight line."""
-    x = Curve.wide(f).x
+    x = SampledCurve.wide(f).x
     if len(x) < 64:
         return None
     few = x[:: len(x) // 32]
@@ -61,7 +61,7 @@ def find_period(f: Sampler) -> float | None:
 
 
 def _centre_and_radius(f: Sampler) -> tuple[float, float]:
-    curve = Curve.wide(f)
+    curve = SampledCurve.wide(f)
     if len(curve.x) < 64 or np.ptp(curve.y) == 0:
         return 0.0, RADIUS
     if period := find_period(f):
@@ -96,12 +96,14 @@ def _settles(values: Floats, tails: tuple[np.ndarray, ...]) -> bool:
     return all(end.size > 8 and np.ptp(end) < 0.01 * np.ptp(values[finite]) for end in ends)
 
 
-def _locate(f: Sampler, curve: Curve, find: Callable[[Curve], Interval]) -> tuple[float, float]:
+def _locate(
+    f: Sampler, curve: SampledCurve, find: Callable[[SampledCurve], Interval]
+) -> tuple[float, float]:
     """The centre and radius of a feature, on ever closer grids. A point has radius 0."""
     low, high = find(curve)
     points = 0
     for _ in range(2):
-        curve = Curve.around(f, (low, high))
+        curve = SampledCurve.around(f, (low, high))
         if len(curve.x) < 64:
             break
         low, high = find(curve)
@@ -110,20 +112,20 @@ def _locate(f: Sampler, curve: Curve, find: Callable[[Curve], Interval]) -> tupl
     return centre, radius if points > 8 else 0.0
 
 
-def _steep_part(curve: Curve, share: float) -> Interval:
+def _steep_part(curve: SampledCurve, share: float) -> Interval:
     steepness = np.abs(curve.slopes)
     steep = np.flatnonzero(steepness >= share * steepness.max())
     return float(curve.x[steep[0]]), float(curve.x[steep[-1] + 1])
 
 
-def _bend(curve: Curve) -> Interval:
+def _bend(curve: SampledCurve) -> Interval:
     """The interval that holds the middle half of all changes of slope."""
     turned = np.cumsum(curve.turns)
     first, last = 1 + np.searchsorted(turned, turned[-1] * np.array([0.25, 0.75]))
     return neighbours(curve.x, first)[0], neighbours(curve.x, last)[1]
 
 
-def _onset(curve: Curve) -> float:
+def _onset(curve: SampledCurve) -> float:
     """The middle of the (at most two) points nearest zero where the slope passes ±1."""
     crossings = curve.x[1:-1][np.diff(np.abs(curve.slopes) > 1)]
     return float(np.mean(sorted(crossings, key=abs)[:2])) if crossings.size else 0.0

@@ -9,8 +9,8 @@ from actlab.activations.active import SIGMOID_SHARE
 from actlab.activations.contract import Continuity, Interval
 from actlab.activations.sampling import (
     BLOCK,
-    Curve,
     Floats,
+    SampledCurve,
     Sampler,
     centre_and_radius,
     grid,
@@ -83,7 +83,7 @@ def _size(f: Sampler, active: Interval) -> float:
 
 def find_monotonic(f: Sampler, active: Interval) -> Monotonic | None:
     """Whether f never falls, never rises, or does neither. None if it does both."""
-    curve = Curve.around(f, active)
+    curve = SampledCurve.around(f, active)
     if not curve.x.size:
         return None
     changes, noise = np.diff(curve.y), rounding(curve.y, _size(f, active))[1:]
@@ -120,7 +120,7 @@ def find_symmetry(f: Sampler, active: Interval) -> Symmetry | None:
 
 def find_saturated(f: Sampler, active: Interval) -> tuple[Interval, ...]:
     """The tails in which the slope stays below 7 % of the steepest in the active interval."""
-    curve = Curve.around(f, active)
+    curve = SampledCurve.around(f, active)
     steepness, middles = np.abs(curve.slopes), (curve.x[1:] + curve.x[:-1]) / 2
     steepest = steepness.max(initial=0, where=(active[0] <= middles) & (middles <= active[1]))
     steep = middles[steepness > SIGMOID_SHARE * steepest]
@@ -136,7 +136,7 @@ def find_saturated(f: Sampler, active: Interval) -> tuple[Interval, ...]:
 
 def find_breaks(f: Sampler, active: Interval) -> tuple[Break, ...]:
     """The jumps and kinks of f: up to 16, those nearest the centre of the active interval."""
-    curve = Curve.around(f, active)
+    curve = SampledCurve.around(f, active)
     centre, radius = centre_and_radius(active)
     size = _size(f, active)
     # A break spreads over up to three points, and stands out from the turns beyond them.

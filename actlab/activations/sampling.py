@@ -64,21 +64,21 @@ def grid(interval: Interval, extent: float) -> Floats:
     return centre + radius * np.sinh(np.arcsinh(extent) * np.linspace(-1, 1, GRID_POINTS))
 
 
-class Curve(NamedTuple):
+class SampledCurve(NamedTuple):
     """The finite values of a function, at increasing x."""
 
     x: Floats
     y: Floats
 
     @classmethod
-    def around(cls, f: Sampler, interval: Interval, extent: float = 1e3) -> "Curve":
+    def around(cls, f: Sampler, interval: Interval, extent: float = 1e3) -> "SampledCurve":
         """Sample on `grid(interval, extent)`."""
         x = grid(interval, extent)
         y = f(x)
         return cls(x[np.isfinite(y)], y[np.isfinite(y)])
 
     @classmethod
-    def wide(cls, f: Sampler) -> "Curve":
+    def wide(cls, f: Sampler) -> "SampledCurve":
         """Sample out to ±10⁶, for a function whose place and scale are still unknown."""
         return cls.around(f, (-0.01, 0.01), extent=1e8)
 

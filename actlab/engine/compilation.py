@@ -17,7 +17,7 @@ from jax.sharding import make_single_device_sharding
 from actlab.engine.devices import Device
 from actlab.stages import full_precision
 
-Program = Callable[[Any, Any], Any]
+RunFunction = Callable[[Any, Any], Any]
 
 CACHE_BYTES = 256 * 2**20
 _MOST_PACKED = 256  # numbers in an array; a longer one is not worth copying to save a transfer
@@ -93,14 +93,14 @@ class _Packing:
 
 @lru_cache(maxsize=128)  # each holds some hundred memory maps, of which a process may have 65,530
 def compiled(
-    program: Program, arguments: tuple, width: int, device: Device, float64: bool
-) -> Program:
+    program: RunFunction, arguments: tuple, width: int, device: Device, float64: bool
+) -> RunFunction:
     """Compile `program(data, settings)` for one run, or under `vmap` for `width` of them."""
     structure, leaves = arguments
     data, settings = structure.unflatten(jax.ShapeDtypeStruct(*each) for each in leaves)
     place = make_single_device_sharding(device)
 
-    def compile_for(function: Program, settings: Any) -> Program:
+    def compile_for(function: RunFunction, settings: Any) -> RunFunction:
         placed = jax.tree.map(lambda each: each.update(sharding=place), (data, settings))
         with _ONE_TRACE:
             lowered = jax.jit(function).lower(*placed)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from actlab.engine.compilation import Program
+from actlab.engine.compilation import RunFunction
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,7 +17,7 @@ class Job:
         stored_as: The same job without what cannot affect its results, which keys them in a store.
     """
 
-    program: Program
+    program: RunFunction
     data: Any
     footprint: int
     stored_as: "Job | None" = None

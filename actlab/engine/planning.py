@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import jax
 
-from actlab.engine.compilation import Program, signature
+from actlab.engine.compilation import RunFunction, signature
 from actlab.engine.jobs import Job, Run
 
 _FULL_CHUNK = 128  # with fewer runs, a GPU spends its time on starting kernels
@@ -27,7 +27,7 @@ class CompileKey:
         width: The runs are padded to this many.
     """
 
-    program: Program
+    program: RunFunction
     arguments: tuple
     width: int
 
@@ -83,7 +83,7 @@ def pooled(runs: Sequence[Run], widest: int) -> list[Run]:
 
 @dataclass(frozen=True)
 class _WithOwnData:
-    program: Program
+    program: RunFunction
 
     def __call__(self, _: None, arguments: tuple) -> Any:
         return self.program(*arguments)

@@ -10,7 +10,7 @@ from pathlib import Path
 LIBRARIES = ("jax", "jaxlib", "optax")  # those that compute a fit
 
 
-class Source:
+class PackageSource:
     """The text of a package's modules, as it was when it was read."""
 
     def __init__(self, package: Path) -> None:
@@ -69,7 +69,7 @@ def _hash(parts: Iterable[bytes]) -> str:
 
 
 # Read on import, since the files may be upgraded under a process that goes on with the old code.
-SOURCE = Source(Path(__file__).parents[1])
+SOURCE = PackageSource(Path(__file__).parents[1])
 
 
 @cache

@@ -21,7 +21,7 @@ from actlab.export.expressions import (
     call,
 )
 from actlab.export.operations import PRODUCT, SUM, Formula, spell
-from actlab.export.plan import Plan
+from actlab.export.plan import ExportPlan
 from actlab.export.printing import (
     ElementPrinter,
     describe_column,
@@ -47,7 +47,7 @@ class Equations(ElementPrinter):
     times = "*"
     comma = ", "
 
-    def __init__(self, plan: Plan, digits: int | None) -> None:
+    def __init__(self, plan: ExportPlan, digits: int | None) -> None:
         digits, self.deviation = _rounding(plan, digits)
         super().__init__(plan, digits)
         self._symbols = {
@@ -129,7 +129,7 @@ class Equations(ElementPrinter):
         return reduce(lambda total, term: spell("add", self.dialect, [total, term]), terms)
 
 
-def _rounding(plan: Plan, digits: int | None) -> tuple[int, float]:
+def _rounding(plan: ExportPlan, digits: int | None) -> tuple[int, float]:
     """The digits given, or the fewest that reproduce the model, and what rounding to them costs."""
 
     def outputs(digits: int | None) -> np.ndarray:
@@ -147,7 +147,7 @@ def _rounding(plan: Plan, digits: int | None) -> tuple[int, float]:
     raise AssertionError
 
 
-def to_text(plan: Plan, digits: int | None = None) -> str:
+def to_text(plan: ExportPlan, digits: int | None = None) -> str:
     """Equations in the order of calculation, after comments that explain the symbols."""
     printer = Equations(plan, digits)
     lines = [f"# {line}" for line in textwrap.wrap(printer.preface(), 98)]

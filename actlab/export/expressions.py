@@ -116,7 +116,7 @@ class Take(Expression):
 
 
 @dataclass(frozen=True)
-class Call(Expression):
+class Applied(Expression):
     """One of `operations.OPERATIONS`, or an activation, applied element by element."""
 
     function: "str | Function"
@@ -127,7 +127,7 @@ class Call(Expression):
         return self.arguments
 
     def with_operands(self, change: Callable[[Expression], Expression]) -> Expression:
-        return Call(self.function, tuple(map(change, self.arguments)))
+        return Applied(self.function, tuple(map(change, self.arguments)))
 
 
 # In the next four, `x` is a variable or an unbroken stretch of one.
@@ -182,7 +182,7 @@ class Reduced(Expression):
 
 
 @dataclass(frozen=True)
-class Step:
+class Assignment:
     """`variable` is its `parts`, end to end. `section` is the heading that it comes under."""
 
     variable: Variable
@@ -198,7 +198,7 @@ class Function:
     """An activation as a formula in `ARGUMENT`, after some steps. `textbook` says it in words."""
 
     name: str
-    steps: tuple[Step, ...]
+    steps: tuple[Assignment, ...]
     result: Expression
     textbook: str
 
@@ -209,7 +209,7 @@ ARGUMENT = Variable("u", 1, "u")
 def call(function: str | Function, *arguments: Operand) -> Expression:
     """Apply an operation or an activation."""
     operands = (each if isinstance(each, Expression) else Number(float(each)) for each in arguments)
-    return Call(function, tuple(operands))
+    return Applied(function, tuple(operands))
 
 
 def constant(values: ArrayLike, role: str) -> Expression:

@@ -6,7 +6,7 @@ from typing import Protocol, runtime_checkable
 
 from actlab.export.equations import to_text
 from actlab.export.guards import guarded
-from actlab.export.plan import Plan, make_plan
+from actlab.export.plan import ExportPlan, make_plan
 from actlab.export.to_c import to_c
 from actlab.export.to_latex import to_latex
 from actlab.export.to_python import to_python
@@ -29,7 +29,7 @@ FORMATS = {
 class Exportable(Protocol):
     """A fitted object that is no `Model`, such as a nonlinear PCA, and supplies its own plan."""
 
-    def export_plan(self) -> Plan: ...
+    def export_plan(self) -> ExportPlan: ...
 
 
 def export(
@@ -75,7 +75,7 @@ def _format(to: str | None, path: Path) -> str:
     return to or str(by_ending)
 
 
-def _plan(model: Model | Exportable) -> Plan:
+def _plan(model: Model | Exportable) -> ExportPlan:
     if isinstance(model, Model):
         return make_plan(model)
     if isinstance(model, Exportable):
@@ -86,7 +86,7 @@ def _plan(model: Model | Exportable) -> Plan:
     )
 
 
-def _program(plan: Plan, to: str, name: str) -> str | bytes:
+def _program(plan: ExportPlan, to: str, name: str) -> str | bytes:
     # ONNX is an extra, and openpyxl is slow to import.
     if to == "onnx":
         from actlab.export.to_onnx import to_onnx

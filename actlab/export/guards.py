@@ -5,20 +5,20 @@ from functools import reduce
 
 import numpy as np
 
-from actlab.export.expressions import Expression, Reduced, Step, Variable, call, constant
-from actlab.export.plan import Plan, is_missing
+from actlab.export.expressions import Assignment, Expression, Reduced, Variable, call, constant
+from actlab.export.plan import ExportPlan, is_missing
 
 _SECTION = "No prediction without inputs, or for an unknown category"
 
 
-def guarded(plan: Plan) -> Plan:
+def guarded(plan: ExportPlan) -> ExportPlan:
     """The plan with steps that make the results NaN for an empty row or an unknown category."""
-    checks: list[Step] = []
+    checks: list[Assignment] = []
     refusals: list[Expression] = []
 
     def count(name: str, condition: Expression) -> Expression:
         flags = Variable(name, condition.size)
-        checks.append(Step(flags, (call("where", condition, 1, 0),), _SECTION))
+        checks.append(Assignment(flags, (call("where", condition, 1, 0),), _SECTION))
         return Reduced("sum", flags)
 
     if plan.refuses_empty_rows:
@@ -36,7 +36,11 @@ def guarded(plan: Plan) -> Plan:
     *steps, last = plan.steps
     unchecked = replace(plan.result, name="unchecked")
     result = call("where", reduce(_either, refusals), np.nan, unchecked)
-    ending = (replace(last, variable=unchecked), *checks, Step(plan.result, (result,), _SECTION))
+    ending = (
+        replace(last, variable=unchecked),
+        *checks,
+        Assignment(plan.result, (result,), _SECTION),
+    )
     return replace(plan, steps=(*steps, *ending))
 
 

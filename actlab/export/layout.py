@@ -10,18 +10,18 @@ from openpyxl.utils import get_column_letter
 from actlab.export.expressions import (
     ARGUMENT,
     Apart,
+    Assignment,
     Constant,
     Expression,
     Function,
     Reduced,
     Sliding,
-    Step,
     Variable,
     Weighted,
     stretch,
 )
 from actlab.export.operations import Formula
-from actlab.export.plan import Column, Plan
+from actlab.export.plan import Column, ExportPlan
 from actlab.export.printing import ElementPrinter
 from actlab.io.categories import codes_by_spelling, codes_by_value
 from actlab.io.cells import parse_number, spellings_of
@@ -43,7 +43,7 @@ class Layout(ElementPrinter):
     nan = "NA()"
     infinity = "1E+307"
 
-    def __init__(self, plan: Plan, first: int) -> None:
+    def __init__(self, plan: ExportPlan, first: int) -> None:
         super().__init__(plan)
         self.columns: list[tuple[str, str]] = []  # each one's heading and formula
         self.weights: list[tuple[str, list[Any]]] = []  # each row's label and values
@@ -61,7 +61,7 @@ class Layout(ElementPrinter):
                 f"{variable.name} {at}" if variable.size > 1 else variable.name, formula
             )
 
-    def add_step(self, step: Step) -> None:
+    def add_step(self, step: Assignment) -> None:
         self.add(step.variable, (formula.text for formula in self.elements(step)))
 
     def add_reading(self) -> None:

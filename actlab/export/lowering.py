@@ -15,7 +15,7 @@ from actlab.activations.shapes import Shaped
 from actlab.export.expressions import (
     ARGUMENT,
     Apart,
-    Call,
+    Applied,
     Constant,
     Expression,
     Function,
@@ -45,10 +45,10 @@ from actlab.stages import (
 )
 
 _Rule = TypeVar("_Rule", bound=Callable[..., Expression])
-RULES: dict[type[Stage], Callable[[Any, Expression, "Member"], Expression]] = {}
+RULES: dict[type[Stage], Callable[[Any, Expression, "MemberWriter"], Expression]] = {}
 
 
-class Member:
+class MemberWriter:
     """One member of a committee, whose steps go into `script`, or the preprocessing they share."""
 
     def __init__(self, script: Script, index: int = 0, preprocesses: bool = False) -> None:
@@ -75,7 +75,7 @@ def _rule(kind: type[Stage]) -> Callable[[_Rule], _Rule]:
 
 
 @_rule(Encode)
-def _encode(stage: Encode, x: Expression, member: Member) -> Expression:
+def _encode(stage: Encode, x: Expression, member: MemberWriter) -> Expression:
     one_hot = [
         call("where", call("eq", x[column], constant(np.arange(size), "codes")), 1, 0)
         for column, size in enumerate(stage.sizes)
@@ -85,7 +85,7 @@ def _encode(stage: Encode, x: Expression, member: Member) -> Expression:
 
 
 @_rule(Resample)
-def _resample(stage: Resample, x: Expression, member: Member) -> Expression:
+def _resample(stage: Resample, x: Expression, member: MemberWriter) -> Expression:
     below, above, share = stage.neighbours
     if not share.any():
         return member.script.let("arranged", "s", x[below])
@@ -94,7 +94,7 @@ def _resample(stage: Resample, x: Expression, member: Member) -> Expression:
 
 
 @_rule(SNV)
-def _snv(stage: SNV, x: Expression, member: Member) -> Expression:
+def _snv(stage: SNV, x: Expression, member: MemberWriter) -> Expression:
     let = member.script.let
     centred = _centred(x[: stage.channels], member.script)
     variance = let("variance", "v", Reduced("sum_of_squares", centred) / (stage.channels - 1))
@@ -105,7 +105,7 @@ def _snv(stage: SNV, x: Expression, member: Member) -> Expression:
 
 
 @_rule(MSC)
-def _msc(stage: MSC, x: Expression, member: Member) -> Expression:
+def _msc(stage: MSC, x: Expression, member: MemberWriter) -> Expression:
     script, reference = member.script, member.own(stage.reference, 1)
     centred, shape = _centred(x[: len(reference)], script), reference - reference.mean()
     slope = script.let(
@@ -124,7 +124,7 @@ def _centred(spectrum: Expression, script: Script) -> Expression:
 
 
 @_rule(SavitzkyGolay)
-def _savitzky_golay(stage: SavitzkyGolay, x: Expression, member: Member) -> Expression:
+def _savitzky_golay(stage: SavitzkyGolay, x: Expression, member: MemberWriter) -> Expression:
     script, coefficients = member.script, member.own(stage.coefficients, 2)
     window, half, channels = len(coefficients), len(coefficients) // 2, stage.channels
     start = script.linear(x[:window], coefficients[:half].T, 0)
@@ -134,7 +134,7 @@ def _savitzky_golay(stage: SavitzkyGolay, x: Expression, member: Member) -> Expr
 
 
 @_rule(Unskew)
-def _unskew(stage: Unskew, x: Expression, member: Member) -> Expression:
+def _unskew(stage: Unskew, x: Expression, member: MemberWriter) -> Expression:
     origin, scale = constant(stage.origin, "origin"), constant(stage.scale, "strength")
     evened = call(_arcsinh(), (x - origin) * scale)
     return member.script.let("unskewed", "u", call("where", call("eq", scale, 0), x, evened))
@@ -147,7 +147,7 @@ def _arcsinh() -> Function:
 
 
 @_rule(Affine)
-def _affine(stage: Affine, x: Expression, member: Member) -> Expression:
+def _affine(stage: Affine, x: Expression, member: MemberWriter) -> Expression:
     centre, scale, offset = (member.own(each, 1) for each in vars(stage).values())
     if not member.preprocesses:  # the outputs of a network, on their way to real units
         return member.script.rescaled(x, scale, offset - centre * scale)
@@ -156,13 +156,13 @@ def _affine(stage: Affine, x: Expression, member: Member) -> Expression:
 
 
 @_rule(Dense)
-def _dense(stage: Dense, x: Expression, member: Member) -> Expression:
+def _dense(stage: Dense, x: Expression, member: MemberWriter) -> Expression:
     sums = member.script.linear(x, member.own(stage.weights, 2), member.own(stage.bias, 1))
     return member.script.let("components", "c", sums) if member.preprocesses else sums
 
 
 @_rule(Distance)
-def _distance(stage: Distance, x: Expression, member: Member) -> Expression:
+def _distance(stage: Distance, x: Expression, member: MemberWriter) -> Expression:
     scale = member.own(stage.scale, 1)
     stretched = member.script.let("stretched", "z", x * constant(scale, "scale"))
     centres = np.ascontiguousarray(member.own(stage.centres, 2).T * scale)
@@ -170,7 +170,7 @@ def _distance(stage: Distance, x: Expression, member: Member) -> Expression:
 
 
 @_rule(Activate)
-def _activate(stage: Activate, x: Expression, member: Member) -> Expression:
+def _activate(stage: Activate, x: Expression, member: MemberWriter) -> Expression:
     script, parts = member.script, stage.activation.parts[: x.size]
     a, b, c, d = (member.own(each, 1) for each in (stage.a, stage.b, stage.c, stage.d))
     sums = script.rescaled(x, a, b)
@@ -191,7 +191,7 @@ def _activated(activation: Activation, sums: Expression) -> Expression:
         return _activated(form.base, sums * form.a + form.b) * form.c + form.d
     function = _function(activation)
     match function.result:
-        case Call(operation, arguments) if arguments == (ARGUMENT,):
+        case Applied(operation, arguments) if arguments == (ARGUMENT,):
             return call(operation, sums)
         case result if result == ARGUMENT:
             return sums
@@ -211,19 +211,19 @@ def _function(activation: Activation) -> Function:
 
 
 @_rule(Shortcut)
-def _shortcut(stage: Shortcut, x: Expression, member: Member) -> Expression:
+def _shortcut(stage: Shortcut, x: Expression, member: MemberWriter) -> Expression:
     return member.run(stage.stages, x) + member.script.linear(x, member.own(stage.weights, 2), 0)
 
 
 @_rule(FlaxModule)
-def _flax(stage: FlaxModule, x: Expression, member: Member) -> Expression:
+def _flax(stage: FlaxModule, x: Expression, member: MemberWriter) -> Expression:
     params = jax.tree.map(lambda array: np.asarray(array[member.index], float), stage.params)
     apply = functools.partial(stage.network.apply, params)
     return _traced(apply, x, member.script, f"Flax module {stage.network.name!r}")
 
 
 @_rule(Softmax)
-def _softmax(stage: Softmax, x: Expression, member: Member) -> Expression:
+def _softmax(stage: Softmax, x: Expression, member: MemberWriter) -> Expression:
     let = member.script.let
     scores = let("scores", "a", x / float(stage.temperature))
     odds = let("odds", "o", call("exp", scores - let("top_score", "v", Reduced("largest", scores))))

@@ -12,16 +12,16 @@ import numpy as np
 from actlab.data import Schema, Target
 from actlab.evaluation.intervals import conformal_rank, half_widths
 from actlab.export.expressions import (
-    Call,
+    Applied,
+    Assignment,
     Constant,
     Expression,
     Function,
-    Step,
     Variable,
     call,
     constant,
 )
-from actlab.export.lowering import Member
+from actlab.export.lowering import MemberWriter
 from actlab.export.script import Script
 from actlab.io.cells import spellings_of
 from actlab.models import Model
@@ -62,7 +62,7 @@ class Column(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
+class ExportPlan:
     """Everything that a format needs to know about a model.
 
     Attributes:
@@ -82,8 +82,8 @@ class Plan:
     given: tuple[str, ...]
     columns: tuple[Column, ...]
     target: Target
-    reading: Step
-    steps: tuple[Step, ...]
+    reading: Assignment
+    steps: tuple[Assignment, ...]
     named: bool
     probes: np.ndarray
     half_widths: np.ndarray | None
@@ -124,7 +124,7 @@ class Plan:
     @cached_property
     def functions(self) -> dict[Function, str]:
         """Every activation that is more than one operation, with a name of its own."""
-        calls = (node for step in self.steps for node in step.walk() if isinstance(node, Call))
+        calls = (node for step in self.steps for node in step.walk() if isinstance(node, Applied))
         names: dict[Function, str] = {}
         for function in (each.function for each in calls):
             if isinstance(function, Function) and function not in names:
@@ -133,7 +133,7 @@ class Plan:
         return names
 
 
-def make_plan(model: Model) -> Plan:
+def make_plan(model: Model) -> ExportPlan:
     """Rewrite a model's stages as steps."""
     schema, script = model.schema, Script()
     given = schema.given or schema.names
@@ -152,7 +152,7 @@ def make_plan(model: Model) -> Plan:
     committees = [[path[isinstance(first, Impute) :] for path in paths] for paths in committees]
     mean, after = _side_by_side(committees, x, script), split_at_mean(model.stages)[1]
     name, letter = ("outputs", "y") if model.classes is None else ("probabilities", "p")
-    steps = finished_steps(script, Member(script).run(after, mean), name, letter)
+    steps = finished_steps(script, MemberWriter(script).run(after, mean), name, letter)
 
     residuals = model.residuals
     has_interval = residuals is not None and conformal_rank(len(residuals), LEVEL) <= len(residuals)
@@ -160,7 +160,7 @@ def make_plan(model: Model) -> Plan:
     description = str(model.info.get("description", "a model"))
     probes = np.zeros((len(model.domain.quantiles), len(given)))
     probes[:, positions] = np.where(schema.numeric, model.domain.quantiles, model.domain.typical)
-    return Plan(
+    return ExportPlan(
         description,
         given,
         columns,
@@ -187,13 +187,13 @@ def with_notation(columns: tuple[Column, ...], schema: Schema) -> tuple[Column, 
     )
 
 
-def reading_step(given: tuple[str, ...], columns: tuple[Column, ...]) -> Step:
+def reading_step(given: tuple[str, ...], columns: tuple[Column, ...]) -> Assignment:
     """Pick the columns from the row of inputs, and put each one's `fill` in its gaps."""
     inputs, fill = inputs_of(given), [column.fill for column in columns]
     values = inputs[[column.position for column in columns]]
     if not np.isnan(fill).all() or any(column.missing for column in columns):
         values = call("where", is_missing(inputs, columns), constant(fill, "fill"), values)
-    return Step(Variable("x", len(columns), "x"), (values,))
+    return Assignment(Variable("x", len(columns), "x"), (values,))
 
 
 def is_missing(inputs: Variable, columns: tuple[Column, ...]) -> Expression:
@@ -211,13 +211,15 @@ def inputs_of(given: tuple[str, ...]) -> Variable:
     return Variable("inputs", len(given), "x")
 
 
-def finished_steps(script: Script, result: Expression, name: str, letter: str) -> tuple[Step, ...]:
+def finished_steps(
+    script: Script, result: Expression, name: str, letter: str
+) -> tuple[Assignment, ...]:
     """The steps that lead to `result`, of which the last stores it under this name."""
     steps, result = script.finish(result)
     variable = Variable(name, result.size, letter)
     if steps and result == steps[-1].variable:
         return (*steps[:-1], replace(steps[-1], variable=variable))
-    return (*steps, Step(variable, (result,), script.section))
+    return (*steps, Assignment(variable, (result,), script.section))
 
 
 def _side_by_side(committees: list[list[Chain]], x: Variable, script: Script) -> Expression:
@@ -242,15 +244,15 @@ def _committee(paths: list[Chain], x: Variable, script: Script, target: int = 0)
     for path, count in zip(map(_in_raw_units, paths), counts, strict=True):
         start = next(at for at, stage in enumerate(path) if not _is_preprocessing(stage))
         script.prefix, script.section = prefix, "Preprocessing" + whose
-        prepared = Member(script, preprocesses=True).run(path[:start], x)
+        prepared = MemberWriter(script, preprocesses=True).run(path[:start], x)
         if total == 1:
             script.section = "Model" + whose
-            return Member(script).run(path[start:], prepared)
+            return MemberWriter(script).run(path[start:], prepared)
         for index in range(count):
             number = len(outputs) + 1
             script.prefix = f"{prefix}member{number}_"
             script.section = f"Member {number} of {total}{whose}"
-            output = Member(script, index).run(path[start:], prepared)
+            output = MemberWriter(script, index).run(path[start:], prepared)
             outputs.append(script.let("output", "m", output))
     script.prefix, script.section = prefix, "The mean of the members" + whose
     while len(outputs) > _LONGEST_SUM:

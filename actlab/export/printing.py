@@ -9,9 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from actlab.export.expressions import Call, Constant, Expression, Function, Number, Step, Take
+from actlab.export.expressions import (
+    Applied,
+    Assignment,
+    Constant,
+    Expression,
+    Function,
+    Number,
+    Take,
+)
 from actlab.export.operations import Dialect, Formula, literal, spell
-from actlab.export.plan import LEVEL, Column, Plan
+from actlab.export.plan import LEVEL, Column, ExportPlan
 from actlab.io.cells import label
 from actlab.io.quantities import PERCENT
 from actlab.phrases import written
@@ -24,7 +32,7 @@ class Printer:
     nan = "NAN"
     infinity = "INFINITY"
 
-    def __init__(self, plan: Plan, digits: int | None = None) -> None:
+    def __init__(self, plan: ExportPlan, digits: int | None = None) -> None:
         self.plan, self.digits = plan, digits
 
     def formula(self, node: Expression, at: int = 0) -> Formula:
@@ -32,9 +40,9 @@ class Printer:
         match node:
             case Number(value):
                 return literal(self.number(value))
-            case Call(Function() as function, (argument,)):
+            case Applied(Function() as function, (argument,)):
                 return self.activation(function, self.formula(argument, at))
-            case Call(str(operation), arguments):
+            case Applied(str(operation), arguments):
                 return spell(operation, self.dialect, [self.formula(a, at) for a in arguments])
         return self.other(node, at)
 
@@ -55,7 +63,7 @@ class CodePrinter(Printer):
 
     comment: str  # a template
 
-    def statements(self, step: Step) -> list[str]:
+    def statements(self, step: Assignment) -> list[str]:
         raise NotImplementedError
 
     def body(self, function: Function) -> list[str]:
@@ -90,7 +98,7 @@ class ElementPrinter(Printer):
                 return self.formula(x, positions[at])
         return super().formula(node, at)
 
-    def elements(self, step: Step) -> Iterator[Formula]:
+    def elements(self, step: Assignment) -> Iterator[Formula]:
         return (self.formula(part, at) for part in step.parts for at in range(part.size))
 
 
@@ -118,7 +126,7 @@ def describe_column(column: Column | None) -> str:
     return ", ".join(notes)
 
 
-def refusals(plan: Plan) -> str:
+def refusals(plan: ExportPlan) -> str:
     """A sentence on the rows that have no prediction, if there can be any."""
     cases = ["every input is missing"] if plan.refuses_empty_rows else []
     if any(column.levels for column in plan.columns):
@@ -126,13 +134,13 @@ def refusals(plan: Plan) -> str:
     return f"There is no prediction if {', or if '.join(cases)}." if cases else ""
 
 
-def column_notes(plan: Plan) -> list[str]:
+def column_notes(plan: ExportPlan) -> list[str]:
     """The description of each given column."""
     used = {column.position: column for column in plan.columns}
     return [describe_column(used.get(at)) for at in range(len(plan.given))]
 
 
-def interval_notes(plan: Plan) -> list[str]:
+def interval_notes(plan: ExportPlan) -> list[str]:
     """Each output's prediction interval in words, or nothing if there is none."""
     if plan.half_widths is None:
         return [""] * len(plan.labels)
@@ -141,11 +149,11 @@ def interval_notes(plan: Plan) -> list[str]:
     ]
 
 
-def input_notes(plan: Plan) -> list[str]:
+def input_notes(plan: ExportPlan) -> list[str]:
     return _named(plan.given, column_notes(plan))
 
 
-def output_notes(plan: Plan) -> list[str]:
+def output_notes(plan: ExportPlan) -> list[str]:
     return _named(plan.labels, interval_notes(plan))
 
 
@@ -155,7 +163,7 @@ def _named(names: Sequence[str], notes: Sequence[str]) -> list[str]:
     ]
 
 
-def introduction(plan: Plan) -> str:
+def introduction(plan: ExportPlan) -> str:
     """One sentence on what the model is, on one line."""
     description = quoted(plan.description)[1:-1]
     return f"Exported by actlab: {description}. Inputs and outputs are in their original units."
@@ -170,7 +178,7 @@ def wrapped_rows(values: np.ndarray, number: Callable[[Any], str], brackets: str
     return "\n".join(wrapper.fill(f"{left}{row}{right},") for row in rows)
 
 
-def with_headings(plan: Plan) -> Iterator[tuple[str, Step]]:
+def with_headings(plan: ExportPlan) -> Iterator[tuple[str, Assignment]]:
     """Each step, with its section if it is the first in it."""
     previous = ""
     for step in plan.steps:

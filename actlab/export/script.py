@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from actlab.export.expressions import (
-    Call,
+    Applied,
+    Assignment,
     Constant,
     Expression,
     Number,
-    Step,
     Take,
     Variable,
     Weighted,
@@ -27,7 +27,7 @@ class Script:
     def __init__(self) -> None:
         self.section = ""
         self.prefix = ""
-        self._steps: dict[tuple[Expression, ...], Step] = {}
+        self._steps: dict[tuple[Expression, ...], Assignment] = {}
         self._uses: Counter[str] = Counter()
 
     def let(self, name: str, letter: str, *parts: Expression) -> Expression:
@@ -38,7 +38,7 @@ class Script:
         if parts not in self._steps:
             name = self._unique(name if name == TEMPORARY else self.prefix + name)
             variable = Variable(name, sum(part.size for part in parts), letter)
-            self._steps[parts] = Step(variable, parts, self.section)
+            self._steps[parts] = Assignment(variable, parts, self.section)
         return self._steps[parts].variable
 
     def stored(self, *parts: Expression) -> Expression:
@@ -64,12 +64,14 @@ class Script:
             return self.linear(x, np.diag(np.broadcast_to(scale, x.size)), offset)
         return x * constant(scale, "scale") + constant(offset, "offset")
 
-    def finish(self, result: Expression) -> tuple[tuple[Step, ...], Expression]:
+    def finish(self, result: Expression) -> tuple[tuple[Assignment, ...], Expression]:
         """The steps that `result` needs, and `result`, with needless temporaries written out."""
         steps = _needed(list(self._steps.values()), result)
         nodes = [*result.walk(), *(node for step in steps for node in step.walk())]
         uses = Counter(node for node in nodes if isinstance(node, Variable))
-        in_memory = {each for node in nodes if not isinstance(node, Call) for each in node.operands}
+        in_memory = {
+            each for node in nodes if not isinstance(node, Applied) for each in node.operands
+        }
         new: dict[Expression, Expression] = {}
 
         def rewritten(node: Expression) -> Expression:
@@ -106,7 +108,7 @@ def _as_linear(
     match x:
         case Weighted(source, weights):
             return [(source, weights.values)], 0.0
-        case Call("add", (left, right)) if (linear := _as_linear(left))[0]:
+        case Applied("add", (left, right)) if (linear := _as_linear(left))[0]:
             terms, bias = linear
             match right:
                 case Number(values) | Constant(values):
@@ -119,10 +121,10 @@ def _as_linear(
 def _is_condition(x: Expression) -> bool:
     """Conditions are never stored, since variables hold numbers."""
     logical = ("lt", "gt", "le", "ge", "eq", "and", "or", "not", "isnan")
-    return isinstance(x, Call) and x.function in logical
+    return isinstance(x, Applied) and x.function in logical
 
 
-def _needed(steps: Sequence[Step], result: Expression) -> list[Step]:
+def _needed(steps: Sequence[Assignment], result: Expression) -> list[Assignment]:
     wanted = {node for node in result.walk() if isinstance(node, Variable)}
     for step in reversed(steps):
         if step.variable in wanted:

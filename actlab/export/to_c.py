@@ -6,19 +6,19 @@ import numpy as np
 
 from actlab.export.expressions import (
     Apart,
+    Assignment,
     Constant,
     Expression,
     Function,
     Reduced,
     Sliding,
-    Step,
     Take,
     Variable,
     Weighted,
     stretch,
 )
 from actlab.export.operations import Formula
-from actlab.export.plan import Column, Plan
+from actlab.export.plan import Column, ExportPlan
 from actlab.export.printing import (
     CodePrinter,
     input_notes,
@@ -36,7 +36,7 @@ class _C(CodePrinter):
     dialect = "c"
     comment = "/* {} */"
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: ExportPlan) -> None:
         super().__init__(plan)
         self.tables: dict[tuple[int, ...], str] = {}  # of positions that follow no pattern
         self._is_scalar = False
@@ -61,7 +61,7 @@ class _C(CodePrinter):
                 return Formula(f"{how}({x.size}, {_address(x)})")
         raise TypeError(node)
 
-    def statements(self, step: Step) -> list[str]:
+    def statements(self, step: Assignment) -> list[str]:
         name, start = step.variable.name, 0
         is_argument = step.variable == self.plan.result
         lines = [] if is_argument else [f"double {name}[{step.variable.size}];"]
@@ -112,7 +112,7 @@ def _string(text: str) -> str:
     return f'"{escaped.decode()}"'
 
 
-def _spellings(column: Column, plan: Plan) -> list[tuple[int, str, str, str]]:
+def _spellings(column: Column, plan: ExportPlan) -> list[tuple[int, str, str, str]]:
     """What `NAME_code` tries in turn: the input, the text, how it is matched, and its code."""
     if (levels := column.levels) is None:
         return []
@@ -133,7 +133,7 @@ def _spellings(column: Column, plan: Plan) -> list[tuple[int, str, str, str]]:
     ]
 
 
-def to_c(plan: Plan, name: str = "model") -> str:
+def to_c(plan: ExportPlan, name: str = "model") -> str:
     """The source of `NAME_predict`. Its own prefix lets several models share a program."""
     printer = _C(plan)
     prefix = "_".join(re.findall("[A-Za-z0-9]+", name))

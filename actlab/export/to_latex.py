@@ -8,7 +8,7 @@ from actlab.activations import sigmoid, softplus
 from actlab.export.equations import Equations
 from actlab.export.expressions import Function
 from actlab.export.operations import Formula
-from actlab.export.plan import Plan
+from actlab.export.plan import ExportPlan
 from actlab.export.templating import render
 
 _SPECIAL = {each: rf"\{each}" for each in "#$%&_{}"} | {
@@ -88,7 +88,7 @@ def _character(each: str) -> str:
     return f"[U+{ord(each):04X}]"
 
 
-def to_latex(plan: Plan, digits: int | None = None) -> str:
+def to_latex(plan: ExportPlan, digits: int | None = None) -> str:
     """A whole document. Each equation is a paragraph, so that TeX breaks the long ones."""
     printer = _Latex(plan, digits)
 

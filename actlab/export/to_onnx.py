@@ -9,20 +9,20 @@ import numpy as np
 from actlab.export.expressions import (
     ARGUMENT,
     Apart,
-    Call,
+    Applied,
+    Assignment,
     Constant,
     Expression,
     Function,
     Number,
     Reduced,
     Sliding,
-    Step,
     Take,
     Variable,
     Weighted,
 )
 from actlab.export.operations import OPERATIONS
-from actlab.export.plan import Plan
+from actlab.export.plan import ExportPlan
 from actlab.export.printing import input_notes, introduction, output_notes, refusals
 
 try:
@@ -40,7 +40,7 @@ _Scope = dict[Variable, str]
 class _Graph:
     """Nodes and arrays so far. The methods return the names of their results."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: ExportPlan) -> None:
         self.plan = plan
         self.nodes: list[NodeProto] = []
         self.arrays: dict[str, TensorProto] = {}
@@ -55,7 +55,7 @@ class _Graph:
         self.arrays[name] = numpy_helper.from_array(np.asarray(values), name)
         return name
 
-    def run(self, steps: tuple[Step, ...], scope: _Scope) -> _Scope:
+    def run(self, steps: tuple[Assignment, ...], scope: _Scope) -> _Scope:
         for step in steps:
             parts = [self.value(part, scope) for part in step.parts]
             scope[step.variable] = self.node("Concat", *parts, axis=1) if parts[1:] else parts[0]
@@ -86,11 +86,11 @@ class _Graph:
                 return self.node("ReduceSum", *operands, self.array([1]))
             case Reduced(how):
                 return self.node(_REDUCTIONS[how], *operands, axes=[1])
-            case Call(Function(_, steps, result)):
+            case Applied(Function(_, steps, result)):
                 return self.value(result, self.run(steps, {ARGUMENT: operands[0]}))
-            case Call(str(operation)) if operator := OPERATIONS[operation].onnx:
+            case Applied(str(operation)) if operator := OPERATIONS[operation].onnx:
                 return self.node(operator, *operands)
-            case Call(str(operation)):
+            case Applied(str(operation)):
                 return self._composed(operation, *operands)
         raise TypeError(node)
 
@@ -122,7 +122,7 @@ def _labels_and_none(classes: np.ndarray, as_text: list[str]) -> np.ndarray:
     return np.array([*as_text, ""], object)
 
 
-def to_onnx(plan: Plan) -> bytes:
+def to_onnx(plan: ExportPlan) -> bytes:
     """The graph from `inputs` to `prediction`, and for classes to `probabilities`."""
     graph, classes = _Graph(plan), plan.target.classes
     result = graph.run((plan.reading, *plan.steps), {plan.inputs: "inputs"})[plan.result]

@@ -2,18 +2,18 @@
 
 from actlab.export.expressions import (
     Apart,
+    Assignment,
     Constant,
     Expression,
     Function,
     Reduced,
     Sliding,
-    Step,
     Take,
     Variable,
     Weighted,
 )
 from actlab.export.operations import ATOM, PRODUCT, Formula
-from actlab.export.plan import Plan
+from actlab.export.plan import ExportPlan
 from actlab.export.printing import (
     CodePrinter,
     column_notes,
@@ -59,7 +59,7 @@ class _Python(CodePrinter):
                 return Formula(_REDUCTIONS[how].format(self._atom(x)) + "(axis=1, keepdims=True)")
         raise TypeError(node)
 
-    def statements(self, step: Step) -> list[str]:
+    def statements(self, step: Assignment) -> list[str]:
         name, parts = step.variable.name, [self.formula(part).text for part in step.parts]
         if len(parts) == 1:
             return [f"{name} = {parts[0]}"]
@@ -73,7 +73,7 @@ class _Python(CodePrinter):
         return self.formula(node).within(ATOM)
 
 
-def to_python(plan: Plan, digits: int | None = None) -> str:
+def to_python(plan: ExportPlan, digits: int | None = None) -> str:
     """The source of a module with `predict`, and for classes `predict_proba`."""
     printer, classes = _Python(plan, digits), plan.target.classes
     return render(

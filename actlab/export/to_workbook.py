@@ -9,7 +9,7 @@ from openpyxl.styles import Alignment, Font, PatternFill
 from openpyxl.worksheet.worksheet import Worksheet
 
 from actlab.export.layout import ROW, Layout, letters
-from actlab.export.plan import Plan
+from actlab.export.plan import ExportPlan
 from actlab.export.printing import column_notes, interval_notes, refusals
 
 _MOST_ROWS, _MOST_FORMULAS = 25, 20_000  # that are ready for use
@@ -29,7 +29,7 @@ def _put(sheet: Worksheet, row: int, column: int, value: Any) -> Cell:
     return cell
 
 
-def to_workbook(plan: Plan) -> bytes:
+def to_workbook(plan: ExportPlan) -> bytes:
     """The sheets Predict, Weights and About."""
     given, is_classifier = len(plan.given), plan.target.classes is not None
     headings = [f"probability_{label}" for label in plan.labels] if is_classifier else []
@@ -62,7 +62,10 @@ def to_workbook(plan: Plan) -> bytes:
 
 
 def _write_predictions(
-    sheet: Worksheet, plan: Plan, results: list[tuple[str, str]], working: list[tuple[str, str]]
+    sheet: Worksheet,
+    plan: ExportPlan,
+    results: list[tuple[str, str]],
+    working: list[tuple[str, str]],
 ) -> int:
     """Fill in the main sheet, and return the last row that has formulas."""
     formulas, given = [*results, *working], len(plan.given)
@@ -93,7 +96,7 @@ def _write_predictions(
     return last
 
 
-def _write_about(sheet: Worksheet, plan: Plan, last_row: int) -> None:
+def _write_about(sheet: Worksheet, plan: ExportPlan, last_row: int) -> None:
     gaps = "An empty cell counts as a missing value." if plan.imputes else "Fill in every input."
     lines: list[tuple[str, str]] = [
         ("Model", f"{plan.description}. Exported by actlab."),

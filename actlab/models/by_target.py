@@ -55,7 +55,7 @@ def model_for(model: "Model", target: str | None) -> tuple["Model", int]:
     return (separate[name], 0) if separate else (model, names.index(name))
 
 
-def own(y: np.ndarray, model: "Model", part: "Model") -> np.ndarray:
+def targets_of(y: np.ndarray, model: "Model", part: "Model") -> np.ndarray:
     """The columns of a model's encoded `y` that one of its separate models, or itself, predicts."""
     return y if part is model else y[:, [model.target.names.index(part.target.names[0])]]
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from actlab.models.model import Model
 
 # From the matrices of the layers, and that of the linear path, to (inputs, outputs).
-Method = Callable[[list[np.ndarray], np.ndarray], np.ndarray]
+WeightMeasure = Callable[[list[np.ndarray], np.ndarray], np.ndarray]
 
 
 def olden(layers: list[np.ndarray], shortcut: np.ndarray) -> np.ndarray:
@@ -31,7 +31,7 @@ def garson(layers: list[np.ndarray], shortcut: np.ndarray) -> np.ndarray:
     return _shares(reaching + np.abs(shortcut))
 
 
-def explain(model: "Model", method: Method) -> pd.DataFrame:
+def explain(model: "Model", method: WeightMeasure) -> pd.DataFrame:
     """Apply a method to each member, with its preprocessing folded into its first weights."""
     members = wirings(model)
     entries = {chain: _entry(model, chain) for chain in {each.preprocessing for each in members}}
@@ -41,7 +41,7 @@ def explain(model: "Model", method: Method) -> pd.DataFrame:
     return tidy({"input": list(terms(model))}, outputs, with_mean)
 
 
-def _apply(method: Method, member: Wiring, entry: np.ndarray) -> np.ndarray:
+def _apply(method: WeightMeasure, member: Wiring, entry: np.ndarray) -> np.ndarray:
     first, *later = (layer.weights for layer in member.layers)
     shortcut = np.zeros(1) if member.shortcut is None else entry @ member.shortcut
     return method([entry @ first, *later], shortcut)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from actlab.activations import Activation
-from actlab.models.by_target import own, separate_models, stacked
+from actlab.models.by_target import separate_models, stacked, targets_of
 from actlab.models.domain import sample_rows
 from actlab.models.layers import Activity, branches, trace, weight_layers
 from actlab.models.units import unit_table
@@ -47,7 +47,7 @@ class Diagnosis:
 
     def plot(self) -> "Figure":
         """Draw the saturation and the gradients, against the step if there are several."""
-        from actlab.plots.diagnosis import plot_diagnosis
+        from actlab.models.diagnosis_plots import plot_diagnosis
 
         return plot_diagnosis(self)
 
@@ -79,7 +79,7 @@ def diagnose(model: "Model", x: np.ndarray, y: np.ndarray, training: bool) -> Di
         )
     if separate := separate_models(model):
         parts = {
-            name: diagnose(each, x, own(y, model, each), training)
+            name: diagnose(each, x, targets_of(y, model, each), training)
             for name, each in separate.items()
         }
         return Diagnosis(

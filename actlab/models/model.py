@@ -17,7 +17,7 @@ from actlab.data.pairing import check_pairing
 from actlab.evaluation import metrics
 from actlab.evaluation.intervals import check_level, half_widths, summarise_residuals
 from actlab.models import connections, diagnosis, file, responses, units
-from actlab.models.by_target import explained, own
+from actlab.models.by_target import explained, targets_of
 from actlab.models.domain import Domain
 from actlab.models.program import Program
 from actlab.phrases import counted, listed, written
@@ -159,7 +159,9 @@ class Model:
         x, measured = self._with_targets(X, y)
         return explained(
             self,
-            lambda each: responses.importance(each, x, own(measured, self, each), repeats, seed),
+            lambda each: responses.importance(
+                each, x, targets_of(measured, self, each), repeats, seed
+            ),
         )
 
     def olden(self) -> pd.DataFrame:

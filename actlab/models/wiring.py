@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False)
-class Layer:
+class WiredLayer:
     """activation(x · weights + bias). Steepness is part of the weights and the bias."""
 
     weights: np.ndarray  # (inputs, units)
@@ -36,7 +36,7 @@ class Wiring:
     """
 
     preprocessing: Chain
-    layers: tuple[Layer, ...]
+    layers: tuple[WiredLayer, ...]
     shortcut: np.ndarray | None  # (inputs, outputs), added to the last layer's weighted sums
 
 
@@ -99,9 +99,9 @@ def _of_member(stage: Stage, member: int) -> Stage:
     return jax.tree.map(lambda array: array[member % len(array)].astype(np.float64), stage)
 
 
-def _read_layers(stages: Chain) -> tuple[tuple[Layer, ...], np.ndarray | None]:
+def _read_layers(stages: Chain) -> tuple[tuple[WiredLayer, ...], np.ndarray | None]:
     """Merge neighbouring linear maps, so that every layer but the last has an activation."""
-    layers: list[Layer] = []
+    layers: list[WiredLayer] = []
     shortcut = None
     rescale = None  # c and d of the latest activation, which belong to the next layer
 
@@ -111,7 +111,7 @@ def _read_layers(stages: Chain) -> tuple[tuple[Layer, ...], np.ndarray | None]:
             layers[-1] = layers[-1].then(weights, bias)
             shortcut = None if shortcut is None else shortcut @ weights
         else:
-            layers.append(rescale.then(weights, bias) if rescale else Layer(weights, bias))
+            layers.append(rescale.then(weights, bias) if rescale else WiredLayer(weights, bias))
 
     for stage in stages:
         match stage:
@@ -121,7 +121,7 @@ def _read_layers(stages: Chain) -> tuple[tuple[Layer, ...], np.ndarray | None]:
                 ones = np.ones(layers[-1].bias.shape)
                 apply_linear(np.diag(stage.a * ones), stage.b)
                 layers[-1] = replace(layers[-1], activation=stage.activation.name)
-                rescale = Layer(np.diag(stage.c * ones), stage.d * ones)
+                rescale = WiredLayer(np.diag(stage.c * ones), stage.d * ones)
             case Shortcut() if not layers:
                 layers += _read_layers(stage.stages)[0]
                 shortcut = stage.weights

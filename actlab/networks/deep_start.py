@@ -14,7 +14,7 @@ import numpy as np
 from jax import Array, lax
 from jaxtyping import Bool, Float
 
-from actlab.networks.initialisation import Layer
+from actlab.networks.initialisation import LayerDraw
 
 DEEP = 3
 """From this many hidden layers on, independent draws leave too little of the signal."""
@@ -42,7 +42,7 @@ class Signal(NamedTuple):
 
 
 def keeping_signal(
-    layer: Layer, signal: Signal, mean: Float[Array, "units 1"], half_width: Array
+    layer: LayerDraw, signal: Signal, mean: Float[Array, "units 1"], half_width: Array
 ) -> Float[Array, "units inputs+1"]:
     """Return orthogonal weights whose sums have this mean, and a fixed share of `half_width`."""
     in_use = np.arange(len(layer.noise))[:, None] < layer.units

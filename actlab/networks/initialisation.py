@@ -10,7 +10,7 @@ from jax.typing import ArrayLike
 from jaxtyping import Float
 
 
-class Layer(NamedTuple):
+class LayerDraw(NamedTuple):
     """What an initialiser knows about the layer that it fills.
 
     Attributes:
@@ -45,7 +45,7 @@ def _scramble(bits: Array | np.ndarray) -> Array:
     return bits ^ (bits >> 16)  # pyright: ignore[reportReturnType]
 
 
-def near_linear(layer: Layer) -> Array:
+def near_linear(layer: LayerDraw) -> Array:
     """Start each unit in the middle of its active interval, here taken as (−1, 1).
 
     Training then adds only the curvature that the data ask for. With few inputs the units have
@@ -57,7 +57,7 @@ def near_linear(layer: Layer) -> Array:
     return layer.noise * jnp.where(is_bias[None], spread, weight)
 
 
-def nguyen_widrow(layer: Layer) -> Array:
+def nguyen_widrow(layer: LayerDraw) -> Array:
     """Tile the cube (−1, 1)ⁿ with the units' active intervals (Nguyen and Widrow, 1990).
 
     Each of the H weight vectors has length 0.7·H^(1/n), and each bias is uniform within ± that.

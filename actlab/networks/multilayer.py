@@ -18,7 +18,7 @@ from actlab.networks.contract import FREE, Factor, Priors, Pullback, Settings
 from actlab.networks.deep_start import DEEP, Signal, keeping_signal, straightest_place
 from actlab.networks.initialisation import (
     INITIALISERS,
-    Layer,
+    LayerDraw,
     input_gain,
     nguyen_widrow,
     stretch_over,
@@ -94,7 +94,7 @@ class Perceptron:
             in_use = ((np.arange(inputs + 1) < fan_in) | is_bias)[None, :]
             noise = jnp.where(in_use, uniform_noise(key, layer, units, inputs), 0)
             width, choice = self._width(layer, settings), self._choice(layer, settings)
-            drawn = Layer(noise, width, fan_in, gain)
+            drawn = LayerDraw(noise, width, fan_in, gain)
             centre, half_width, gain = menu.facts(choice)
             initialiser = INITIALISERS[self.initialisation if layer < self.depth else "auto"]
             spans_inputs = initialiser is nguyen_widrow and layer == 0

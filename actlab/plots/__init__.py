@@ -17,9 +17,9 @@ from actlab.dynamics.plots import (
     plot_static_curves,
     plot_step_responses,
 )
+from actlab.models.diagnosis_plots import plot_diagnosis, plot_gradients, plot_saturation
 from actlab.plots.activations import plot_gallery, plot_shapes, plot_steepness
 from actlab.plots.contributions import plot_contributions
-from actlab.plots.diagnosis import plot_diagnosis, plot_gradients, plot_saturation
 from actlab.plots.explanations import (
     plot_garson,
     plot_importance,

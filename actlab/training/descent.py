@@ -26,7 +26,7 @@ _STILL_TO_GAIN = 0.05
 _ROUNDING = 1e-6
 
 
-class Memory(NamedTuple):
+class DescentMemory(NamedTuple):
     """The latest θ, which may be worse than the state's, and what else the next step needs."""
 
     latest: Array
@@ -64,7 +64,7 @@ class Descent:
         optimiser = self._transformation(problem).init(self._arrays(problem, start))
         # A weakly typed counter would change type in the first step, which a loop forbids.
         optimiser = jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.result_type(leaf)), optimiser)
-        memory = Memory(start, optimiser, Progress.none(start), jax.random.key(problem.seed))
+        memory = DescentMemory(start, optimiser, Progress.none(start), jax.random.key(problem.seed))
         state = State.at_start(problem, memory)
         least_steps = self._least_steps(problem, optimiser)
         return state._replace(value=problem.penalised(start), least_steps=least_steps)
@@ -87,7 +87,7 @@ class Descent:
             theta=jnp.where(value < state.value, latest, state.theta),
             value=jnp.where(exploded, jnp.nan, jnp.minimum(value, state.value)),
             converged=progress.stalled >= self.patience,
-            inner=Memory(latest, optimiser, progress, key),
+            inner=DescentMemory(latest, optimiser, progress, key),
         )
 
     def has_stalled(self, problem: Problem, state: State) -> Array:

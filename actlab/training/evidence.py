@@ -24,7 +24,7 @@ _BORROWED_AT_FIRST = 3.0
 _SETTLED = 0.9  # a precision that keeps this much of its value has stopped falling
 
 
-class Memory(NamedTuple):
+class EvidenceMemory(NamedTuple):
     """The search's own memory, the last update's loss, and how many in a row changed little.
 
     Attributes:
@@ -72,7 +72,7 @@ class Evidence:
     def init(self, problem: Problem) -> State:
         state = self.search.init(problem)
         no_loss_yet = jnp.full_like(state.value, jnp.inf)
-        memory = Memory(state.inner, no_loss_yet, jnp.asarray(0), jnp.asarray(True))
+        memory = EvidenceMemory(state.inner, no_loss_yet, jnp.asarray(0), jnp.asarray(True))
         precisions = equal_precisions(problem.objective, problem.start)
         return state._replace(inner=memory, precisions=precisions)
 
@@ -117,7 +117,7 @@ class Evidence:
             converged=calm_updates >= 2,
             penalties=jnp.where(solvable, penalties, 2 * trained.penalties + _LEAST_PENALTY),
             effective_parameters=jnp.where(solvable, effective, state.effective_parameters),
-            inner=Memory(trained.inner, model.loss, calm_updates, first_stage & ~calm),
+            inner=EvidenceMemory(trained.inner, model.loss, calm_updates, first_stage & ~calm),
             precisions=precisions,
         )
 

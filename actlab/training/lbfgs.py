@@ -74,7 +74,7 @@ def _times(small: Array, vector: Array) -> Array:
     return (small * vector[None]).sum(axis=1)
 
 
-class Search(NamedTuple):
+class LBFGSMemory(NamedTuple):
     """The best point so far, with the objective's half-gradient and the next step's length.
 
     Attributes:
@@ -90,10 +90,10 @@ class Search(NamedTuple):
     opening: Array
 
     @staticmethod
-    def unevaluated(theta: Array, history: History, thinning: ArrayLike = 0) -> "Search":
+    def unevaluated(theta: Array, history: History, thinning: ArrayLike = 0) -> "LBFGSMemory":
         """With no gradient yet, the first move goes nowhere and evaluates θ."""
         value, length = jnp.asarray(jnp.inf, theta.dtype), jnp.ones((), theta.dtype)
-        return Search(
+        return LBFGSMemory(
             theta, value, jnp.zeros_like(theta), length, history, jnp.asarray(thinning), value
         )
 
@@ -121,14 +121,16 @@ class LBFGS:
 
     def init(self, problem: Problem) -> State:
         start, thinning = problem.start, self._thinnings(problem)
-        return State.at_start(problem, Search.unevaluated(start, History.empty(start), thinning))
+        return State.at_start(
+            problem, LBFGSMemory.unevaluated(start, History.empty(start), thinning)
+        )
 
     def resume(self, problem: Problem, state: State) -> State:
         """Carry on after the penalties have changed, on all the data."""
-        return state._replace(inner=Search.unevaluated(state.theta, state.inner.history))
+        return state._replace(inner=LBFGSMemory.unevaluated(state.theta, state.inner.history))
 
     def step(self, problem: Problem, state: State) -> State:
-        before: Search = state.inner
+        before: LBFGSMemory = state.inner
         # Before the first evaluation, a loss of 1 per observation is a fair guess.
         level = jnp.where(state.value > 0, state.value, problem.objective.observations)
         layers = problem.objective.layers(before.theta)
@@ -136,7 +138,7 @@ class LBFGS:
             layers, state.penalties + _DAMPING * level, self.uncorrelated
         )
 
-        def move(iteration: Array, search: Search) -> Search:
+        def move(iteration: Array, search: LBFGSMemory) -> LBFGSMemory:
             step = -search.length * search.history.solve(first_guess, search.gradient)
             theta = search.theta + step
             loss, gradient = problem.objective.loss_and_gradient(theta, before.thinning)
@@ -155,14 +157,14 @@ class LBFGS:
 
         is_sampled = self._thinnings(problem) > 0
         turns = 1 if is_sampled else 2  # of the ring, so that every step starts at the same slot
-        after: Search = lax.fori_loop(0, turns * _PAIRS, move, before)
+        after: LBFGSMemory = lax.fori_loop(0, turns * _PAIRS, move, before)
         worthwhile = self.tolerance * noise_share(problem, after.theta, least=0.05)
         settled = after.value >= jnp.minimum(before.value, after.opening) * (1 - worthwhile)
         state = state._replace(
             theta=after.theta, value=after.value, converged=settled & (before.thinning == 0)
         )
         if is_sampled:
-            fuller = Search.unevaluated(after.theta, after.history, before.thinning - 1)
+            fuller = LBFGSMemory.unevaluated(after.theta, after.history, before.thinning - 1)
             after = select(settled & (before.thinning > 0), fuller, after)
         return state._replace(inner=after)
 

@@ -17,7 +17,7 @@ _HOPELESS_DAMPING = 1e6
 _WINDOW = 4
 
 
-class Memory(NamedTuple):
+class MarquardtMemory(NamedTuple):
     """The model at θ, the damping μ, the factor that a rejection raises μ by, and the progress."""
 
     model: Quadratic
@@ -57,7 +57,9 @@ class LevenbergMarquardt:
         model = zeros_like_result(problem.objective.quadratic, problem.start)
         model = replace(model, loss=jnp.full_like(model.loss, jnp.inf))
         damping = jnp.full_like(model.loss, _FIRST_DAMPING * problem.objective.observations)
-        memory = Memory(model, 2 * damping, jnp.full_like(damping, 2), Progress.none(damping))
+        memory = MarquardtMemory(
+            model, 2 * damping, jnp.full_like(damping, 2), Progress.none(damping)
+        )
         return State.at_start(problem, memory)
 
     def resume(self, problem: Problem, state: State) -> State:
@@ -107,7 +109,7 @@ class LevenbergMarquardt:
         hopeless = damping > _HOPELESS_DAMPING * problem.objective.observations
         return state._replace(
             converged=(progress.stalled >= _WINDOW) | hopeless,
-            inner=Memory(model, damping, jnp.where(accepted, 2, 2 * growth), progress),
+            inner=MarquardtMemory(model, damping, jnp.where(accepted, 2, 2 * growth), progress),
         )
 
 

@@ -11,7 +11,7 @@ from pandas.testing import assert_frame_equal
 import actlab
 from actlab.engine import Job, Run, keys, versions
 from actlab.engine.opening import open_engine
-from actlab.engine.provenance import Source
+from actlab.engine.provenance import PackageSource
 
 from ..sweeps.samples import X, Y
 from .spies import SMALL, count_fits
@@ -82,7 +82,7 @@ def test_fits_are_reused_unless_code_that_they_use_is_edited(
     text = (package / name).read_text(encoding="utf-8")
     assert old in text
     (package / name).write_text(text.replace(old, new, 1), encoding="utf-8", newline="\r\n")
-    monkeypatch.setattr(keys, "SOURCE", Source(package))
+    monkeypatch.setattr(keys, "SOURCE", PackageSource(package))
     done = count_fits(monkeypatch)
     actlab.sweep(X, Y, **SMALL, store=store)
     assert sum(done) == (0 if is_reused else fits)
@@ -102,7 +102,7 @@ def test_the_code_of_a_module_includes_what_it_imports_in_any_way(tmp_path):
         for name, text in (files | changes).items():
             (tmp_path / "lab" / name).parent.mkdir(exist_ok=True)
             (tmp_path / "lab" / name).write_text(text)
-        return Source(tmp_path / "lab").code_hash(["lab.fit"])
+        return PackageSource(tmp_path / "lab").code_hash(["lab.fit"])
 
     assert hash_with({}) == hash_with({"plots.py": "A = 1"}) != hash_with({"deep.py": "A = 1"})
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from actlab.data import Target
 from actlab.export.expressions import Reduced, constant
-from actlab.export.lowering import Member
-from actlab.export.plan import Column, Plan, finished_steps, reading_step, with_notation
+from actlab.export.lowering import MemberWriter
+from actlab.export.plan import Column, ExportPlan, finished_steps, reading_step, with_notation
 from actlab.export.script import Script
 from actlab.phrases import written
 
@@ -19,7 +19,7 @@ _LEVEL = 0.99
 _PROBES = 50
 
 
-def plan_nlpca(model: "NLPCA") -> Plan:
+def plan_nlpca(model: "NLPCA") -> ExportPlan:
     """Rewrite the model for complete rows. Filling a gap is a search, which no formula holds."""
     schema, used = model.schema, model.scaling.used
     given, names = schema.given or schema.names, list(compress(schema.names, used))
@@ -39,8 +39,8 @@ def plan_nlpca(model: "NLPCA") -> Plan:
     residual, scores = script.let("scaled", "z", (x - constant(mean, "mean")) / scale), []
     for number, block in enumerate(model.manifold.blocks, start=1):
         script.prefix, script.section = f"network{number}_", f"Network {number}"
-        scores.append(script.let("scores", "s", Member(script).run(block.mapping, residual)))
-        modelled = Member(script).run(block.demapping, scores[-1])
+        scores.append(script.let("scores", "s", MemberWriter(script).run(block.mapping, residual)))
+        modelled = MemberWriter(script).run(block.demapping, scores[-1])
         residual = script.let("residual", "r", residual - modelled)
     script.prefix, script.section = "", "Scores, reconstruction and squared prediction error"
     spe = Reduced("sum_of_squares", residual)
@@ -50,7 +50,7 @@ def plan_nlpca(model: "NLPCA") -> Plan:
     labels += [*(f"reconstructed_{name}" for name in names), "spe"]
     probes = np.zeros((min(model.manifold.landmarks.shape[1], _PROBES), len(given)))
     probes[:, positions] = model.inverse_transform(model.manifold.landmarks.T[:_PROBES])[:, used]
-    return Plan(
+    return ExportPlan(
         description=f"{model.describe()} It needs every input, and {100 * _LEVEL:g} % of normal "
         f"rows have an spe of at most {written(model.limit(_LEVEL), 6)}",
         given=given,

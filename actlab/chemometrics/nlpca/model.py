@@ -22,7 +22,7 @@ from actlab.phrases import counted
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from actlab.export.plan import Plan
+    from actlab.export.plan import ExportPlan
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -123,7 +123,7 @@ class NLPCA:
         }
         file.write_kind(path, "nlpca", content)
 
-    def export_plan(self) -> "Plan":
+    def export_plan(self) -> "ExportPlan":
         """Write out the model's calculation. `actlab.export` calls this for every format."""
         from actlab.chemometrics.nlpca.export import plan_nlpca
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import cycle
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -23,10 +23,12 @@ from actlab.display.style import (
     shortened,
 )
 from actlab.display.ticks import plain_log_ticks
-from actlab.models.diagnosis import Diagnosis
+
+if TYPE_CHECKING:
+    from actlab.models.diagnosis import Diagnosis
 
 
-def plot_diagnosis(diagnosis: Diagnosis, *, axes: Any = None) -> Figure:
+def plot_diagnosis(diagnosis: "Diagnosis", *, axes: Any = None) -> Figure:
     """Draw `plot_saturation`, if the model has units, beside `plot_gradients`."""
     plots = [plot_saturation, plot_gradients] if len(diagnosis.units) else [plot_gradients]
     if axes is None:
@@ -37,7 +39,7 @@ def plot_diagnosis(diagnosis: Diagnosis, *, axes: Any = None) -> Figure:
     return figure_of(panels[0])
 
 
-def plot_saturation(diagnosis: Diagnosis, *, ax: Axes | None = None) -> Axes:
+def plot_saturation(diagnosis: "Diagnosis", *, ax: Axes | None = None) -> Axes:
     """Draw the share of rows on which each unit is saturated. Crosses mark dead units."""
     units = diagnosis.units
     if units.empty:
@@ -55,7 +57,7 @@ def plot_saturation(diagnosis: Diagnosis, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def plot_gradients(diagnosis: Diagnosis, *, ax: Axes | None = None) -> Axes:
+def plot_gradients(diagnosis: "Diagnosis", *, ax: Axes | None = None) -> Axes:
     """Draw the size of the gradient in each layer of each member."""
     ax = axes_or_new(ax)
     _, handles = _draw(ax, diagnosis.layers, "gradient", ["member"])
