@@ -15,7 +15,7 @@ from actlab.notices import Notice
 MIN_ROWS = 5
 
 _NO_SAY = 1e-9  # a weight; not 0, since such a row may be all that a fold holds out
-_LEAST_STRETCHES = 10
+_LEAST_STRETCHES = 10  # of a series, for resampling: fewer give no usable interval
 
 
 class RowNames(NamedTuple):

@@ -59,15 +59,11 @@ def _readings(column: pd.Series) -> list[np.ndarray]:
         return [_as_numbers(column)]
     codes, texts = pd.factorize(column.astype(str).str.strip())
     year_first = bool(pd.Series(texts).str.match(r"\d{4}").any())
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # pandas tells of each format that it infers
+    attempts = [("ISO8601", False), (None, False)] if year_first else [(None, False), (None, True)]
+    with warnings.catch_warnings(action="ignore"):  # pandas tells of each format that it infers
         parsed = [
-            pd.Series(
-                pd.to_datetime(texts, format=form, dayfirst=day_first, errors="coerce", utc=True)
-            )
-            for form, day_first in (
-                [("ISO8601", False)] * year_first + [(None, False), (None, not year_first)]
-            )
+            pd.to_datetime(pd.Series(texts), format=form, dayfirst=day, errors="coerce", utc=True)
+            for form, day in attempts
         ]
     most = max(each.count() for each in parsed)
     if most < _READABLE * len(texts) - 1:
@@ -82,10 +78,8 @@ def _as_numbers(dates: pd.Series) -> np.ndarray:
 
 def _seconds_of_day(column: pd.Series) -> np.ndarray | None:
     """Read 18:30, 6:30:00 pm or 18.30.00. None if the column holds anything else."""
-    if (
-        column.dtype.kind == "M"
-        or not column.iloc[:200].dropna().astype(str).str.match(_CLOCK).all()
-    ):
+    first_cells = column.iloc[:200].dropna()
+    if column.dtype.kind == "M" or not first_cells.astype(str).str.match(_CLOCK).all():
         return None
     codes, texts = pd.factorize(column.astype(str).str.strip(), use_na_sentinel=False)
     parts = pd.Series(texts).str.extract(_CLOCK)

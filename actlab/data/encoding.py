@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from actlab.data.dataset import MIN_ROWS, RowNames
-from actlab.data.dependence import sample_labels
 from actlab.data.gross import GrossCells, find_gross_cells
+from actlab.data.replicates import sample_labels
 from actlab.data.schema import Schema, Target
 from actlab.data.screening import holds_dates, screen_inputs
 from actlab.data.targets import infer_target
@@ -22,6 +22,7 @@ from actlab.phrases import counted, listed, written
 
 _MOST_NAMED = 10  # gross errors in a notice
 _FEW_ROWS = 0.05  # with gross errors in more of the rows, a model has to learn to do without them
+_ALWAYS_FEW = 3  # rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,7 +132,7 @@ def without_gross_inputs(found: EncodedTable) -> EncodedTable:
     if not spoilt.any():
         return found
     count, sound, treatment = np.count_nonzero(spoilt), found.sound, "Treated as missing"
-    if found.y.shape[1] and count <= max(_FEW_ROWS * len(where), 3):
+    if found.y.shape[1] and count <= max(_FEW_ROWS * len(where), _ALWAYS_FEW):
         sound = ~spoilt
         treatment += f", which leaves {counted(count, 'row')} no say in the fit or in its error"
     notice = _describe_gross_cells(found.x, where, found.schema.names, found.names, treatment)

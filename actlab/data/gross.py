@@ -18,16 +18,19 @@ _OVERLOAD = 1e20  # such as the 9.9e37 of a multimeter, or the largest float32
 
 _LEAST_ROWS = 12  # fewer do not show what is usual
 _LEAST_DISTINCT = 10  # with fewer, a column holds the levels of a design, and has no tail
+# How far a code lies from the other values: in their ranges, or in the steps between the lowest.
+_CODE_RANGES, _CODE_RANGES_IN_DESIGN, _CODE_STEPS = 2, 10, 10
+
+_MOST_SLIPS, _ROWS_PER_SLIP = 3, 200  # in one column, whichever allows more: more are a population
 _TAIL = 30  # the values from which the length of a tail is estimated
-_MOST_SLIPS = 3  # in one column, or one in 200 rows if that is more: more are a population
 _LEAST_JUMP = 4.0  # times as far from the median as the next value
 # A gap must also exceed this times the square of the tail's step, all in logarithms. Beside a
 # normal tail that is a factor of about 4, and beside a lognormal one with σ = 1.5 one of hundreds.
 _TAIL_STEPS = 7.0
 _SHORT_TAIL = 5  # an estimate from so few values leaves twice the doubt
-_LOG_DEVIATIONS = 5.0
 _SKEWED = 0.3  # the standard deviation of logarithms from which a column has a long tail
-_FAR_DEVIATIONS = 4.0
+_LOG_DEVIATIONS = 5.0  # how far such a tail may reach
+_FAR_DEVIATIONS = 4.0  # a slipped value lies beyond this, and would lie within it once mended
 
 
 class GrossCells(NamedTuple):
@@ -43,53 +46,60 @@ def find_gross_cells(table: np.ndarray, numeric: np.ndarray) -> GrossCells:
     codes: list[tuple[float, ...]] = [()] * table.shape[1]
     for at in _worth_a_look(table, numeric):
         column = table[:, at]
-        codes[at] = _codes(column[~np.isnan(column)])
+        known = column[~np.isnan(column)]
+        codes[at] = _codes(known)
         coded[:, at] = np.isin(column, codes[at])
-        slipped[:, at] = np.isin(column, _slips(column[~np.isnan(column) & ~coded[:, at]]))
+        slipped[:, at] = np.isin(column, _slips(known[~np.isin(known, codes[at])]))
     if len(rows := np.flatnonzero(slipped.any(axis=1))):
         # One slip changes one cell. A row that is extreme elsewhere too is an extreme sample.
-        far = _is_far(table[rows], np.where(coded | slipped, np.nan, table)) & ~coded[rows]
-        slipped[rows[((far & numeric) | slipped[rows]).sum(axis=1) > 1]] = False
+        usual = np.where(coded | slipped, np.nan, table)
+        is_extreme = slipped[rows] | (_is_far(table[rows], usual) & numeric & ~coded[rows])
+        slipped[rows[is_extreme.sum(axis=1) > 1]] = False
     return GrossCells(coded | slipped, tuple(codes))
 
 
 def _worth_a_look(table: np.ndarray, numeric: np.ndarray) -> np.ndarray:
     """The columns that end in a code or reach well beyond their quartiles."""
     ends = np.array([np.fmin.reduce(table), np.fmax.reduce(table)])
-    unit = np.abs(ends).max(axis=0, initial=np.finfo(float).tiny)
+    unit = np.abs(ends).max(axis=0, initial=np.finfo(float).tiny)  # so that nothing overflows
     low, high = ends / unit
-    inner = np.sort(table[:: len(table) // 500 + 1] / unit, axis=0)  # NaN sorts last
-    known = np.count_nonzero(~np.isnan(inner), axis=0)
-    lower, upper = np.take_along_axis(inner, np.array([known // 4, known * 3 // 4]), axis=0)
-    reaches = np.maximum(high - upper, lower - low) > 2 * (upper - lower)
-    has_code = (np.isin(ends, CODES) | (np.abs(ends) >= _OVERLOAD)).any(axis=0)
-    return np.flatnonzero(numeric & (has_code | reaches))
+    sample = np.sort(table[:: len(table) // 500 + 1] / unit, axis=0)  # NaN sorts last
+    known = np.count_nonzero(~np.isnan(sample), axis=0)
+    lower, upper = np.take_along_axis(sample, np.array([known // 4, known * 3 // 4]), axis=0)
+    reaches_far = np.maximum(high - upper, lower - low) > 2 * (upper - lower)
+    return np.flatnonzero(numeric & (_is_customary(ends).any(axis=0) | reaches_far))
+
+
+def _is_customary(values: np.ndarray) -> np.ndarray:
+    return np.isin(values, CODES) | (np.abs(values) >= _OVERLOAD)
 
 
 def _codes(values: np.ndarray) -> tuple[float, ...]:
     """The customary codes that stand apart at either end of a column, however often they occur."""
     distinct = np.unique(values)
-    is_code = np.isin(distinct, CODES) | (np.abs(distinct) >= _OVERLOAD)
-    rest = distinct[~is_code]
+    is_suspect = _is_customary(distinct)
+    suspects, rest = distinct[is_suspect], distinct[~is_suspect]
     if len(rest) < 2 or np.abs(rest).max() > _OVERLOAD / 1e6:  # large units are no overload
         return ()
     low, high = rest[0], rest[-1]
-    gaps = np.maximum(low - distinct, distinct - high)
+    gaps = np.maximum(low - suspects, suspects - high)
     if len(rest) < _LEAST_DISTINCT:
         # A design's highest level may be 999, but its lowest is not −999 with the others near 1.
-        return tuple(distinct[is_code & (gaps > 10 * (high - low) + np.abs(rest).max())].tolist())
-    stands_apart = gaps > 2 * (high - low)
-    # Beside a long tail of positive values, a negative code is near but still unmistakable.
-    usual_step = (rest[_LEAST_DISTINCT - 1] - low) / (_LEAST_DISTINCT - 1)
-    is_lone_negative = (low > distinct / 4) & (low - distinct > 10 * usual_step) & (distinct < 0)
-    return tuple(distinct[is_code & (stands_apart | is_lone_negative)].tolist())
+        is_code = gaps > _CODE_RANGES_IN_DESIGN * (high - low) + np.abs(rest).max()
+    else:
+        # Beside a long tail of positive values, a negative code is near but still unmistakable.
+        usual_step = (rest[_LEAST_DISTINCT - 1] - low) / (_LEAST_DISTINCT - 1)
+        is_far_below_zero = suspects < min(0, 4 * low)
+        is_lone_negative = is_far_below_zero & (low - suspects > _CODE_STEPS * usual_step)
+        is_code = (gaps > _CODE_RANGES * (high - low)) | is_lone_negative
+    return tuple(suspects[is_code].tolist())
 
 
 def _slips(values: np.ndarray) -> np.ndarray:
     """The few values that lie too far from all the others."""
     if len(values) < _LEAST_ROWS:
         return values[:0]
-    most = max(_MOST_SLIPS, len(values) // 200)
+    most = max(_MOST_SLIPS, len(values) // _ROWS_PER_SLIP)
     is_beyond = _beyond_the_tail(values, most)
     if is_beyond.any() and _is_lognormal_tail(values[is_beyond], values[~is_beyond]):
         return values[:0]
@@ -106,12 +116,15 @@ def _beyond_the_tail(values: np.ndarray, most: int) -> np.ndarray:
     is_beyond, length = np.zeros(len(values), bool), min(_TAIL, len(tail) // 3)
     if len(tail) < _LEAST_DISTINCT:
         return is_beyond
-    for top in np.flatnonzero(tail[1 : most + 1] < tail[:-1][:most] / _LEAST_JUMP):
-        logs = np.log(tail[top : top + length + 2])
+    doubt = 1 + _SHORT_TAIL / length
+    for above in np.flatnonzero(tail[1:] < tail[:-1] / _LEAST_JUMP):  # the value above each jump
+        is_cut_off = distances >= tail[above]
+        if is_cut_off.sum() > most:
+            break
+        logs = np.log(tail[above : above + length + 2])
         gap, step = logs[0] - logs[1], np.mean(logs[1:-1] - logs[-1])
-        doubt = 1 + _SHORT_TAIL / length
-        if gap > _TAIL_STEPS * doubt * step**2 and (distances >= tail[top]).sum() <= most:
-            is_beyond = distances >= tail[top]
+        if gap > _TAIL_STEPS * doubt * step**2:
+            is_beyond = is_cut_off
     return is_beyond
 
 
@@ -132,7 +145,8 @@ def _off_by_ten(ordered: np.ndarray, most: int) -> np.ndarray:
     """
     sign = np.sign(ordered[len(ordered) // 2])
     sizes = np.sort(sign * ordered[ordered != 0])  # zero is a blank, and no slip makes one
-    if len(sizes) < max(_LEAST_ROWS, 0.9 * len(ordered)) or sizes[0] <= 0:
+    has_many_zeros = len(sizes) < 0.9 * len(ordered)
+    if len(sizes) < _LEAST_ROWS or has_many_zeros or sizes[0] <= 0:
         return ordered[:0]
     orders = np.log10(sizes)
     trim = min(most, len(sizes) // 6)
@@ -144,15 +158,14 @@ def _off_by_ten(ordered: np.ndarray, most: int) -> np.ndarray:
     if not len(odd) or usual[-1] > 10 * usual[0]:
         return ordered[:0]
     middle = np.median(usual)
-    mean, deviation = np.mean(usual / middle), np.std(usual / middle)
-    mended = odd / middle / 10 ** np.round(np.log10(odd / middle))
-    is_far = np.abs(odd / middle - mean) > _FAR_DEVIATIONS * deviation
-    return sign * odd[is_far & (np.abs(mended - mean) <= _FAR_DEVIATIONS * deviation)]
+    mean, limit = np.mean(usual / middle), _FAR_DEVIATIONS * np.std(usual / middle)
+    ratios = odd / middle
+    mended = ratios / 10 ** np.round(np.log10(ratios))
+    return sign * odd[(np.abs(ratios - mean) > limit) & (np.abs(mended - mean) <= limit)]
 
 
 def _is_far(rows: np.ndarray, table: np.ndarray) -> np.ndarray:
     """Which cells of some rows are the highest or lowest of a table's, and lie far out."""
-    known = pd.DataFrame(table)
-    low, lower, upper, high = known.quantile([0, 0.05, 0.95, 1]).to_numpy()
+    low, lower, upper, high = pd.DataFrame(table).quantile([0, 0.05, 0.95, 1]).to_numpy()
     spread = upper - lower
     return ((rows >= high) & (rows > upper + spread)) | ((rows <= low) & (rows < lower - spread))

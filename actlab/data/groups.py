@@ -3,8 +3,6 @@
 import numpy as np
 import pandas as pd
 
-from actlab.data.scaling import varies
-
 # With fewer, the table is a replicated design, and holding out whole points would ask the model
 # to extrapolate rather than measure how well it predicts.
 ENOUGH_GROUPS = 20
@@ -22,7 +20,9 @@ def join_groups(groups: np.ndarray | None, others: np.ndarray) -> np.ndarray | N
     """
     if groups is None:
         return others
-    joined = _connect(groups, others)
+    # Each row is linked to the first row of its group, in both groupings.
+    firsts = [first_rows(codes)[codes] for codes in map(renumber, (groups, others))]
+    joined = linked_rows(np.tile(np.arange(len(groups)), 2), np.concatenate(firsts), len(groups))
     too_few = joined.max() + 1 < min(ENOUGH_GROUPS, groups.max() + 1)
     too_large = np.bincount(joined).max() > max(len(groups) / 2, np.bincount(groups).max())
     return None if too_few or too_large else joined
@@ -31,14 +31,6 @@ def join_groups(groups: np.ndarray | None, others: np.ndarray) -> np.ndarray | N
 def first_rows(codes: np.ndarray) -> np.ndarray:
     """The position of each code's first row, for codes in order of first appearance."""
     return np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
-
-
-def share_within(table: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """The variance within groups over the whole variance, for each column that varies."""
-    frame = pd.DataFrame(table[:, varies(table)])
-    frame /= frame.abs().max()  # so that squares neither overflow nor vanish
-    within = ((frame - frame.groupby(codes).transform("mean")) ** 2).sum()
-    return np.asarray(within / max(len(codes) - codes.max() - 1, 1) / frame.var())
 
 
 def identical_rows(x: np.ndarray) -> np.ndarray:
@@ -56,15 +48,10 @@ def identical_rows(x: np.ndarray) -> np.ndarray:
     return renumber(labels)
 
 
-def _connect(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """The finest grouping that splits no group of either: each row finds its lowest relative."""
-    leader = np.arange(len(first))
-    while True:
-        before = leader.copy()
-        for codes in (first, second):
-            lowest = np.full(codes.max() + 1, len(codes))
-            np.minimum.at(lowest, codes, leader)
-            np.minimum.at(leader, leader.copy(), lowest[codes])
-            leader = leader[leader]
-        if np.array_equal(leader, before):
-            return renumber(leader)
+def linked_rows(first: np.ndarray, second: np.ndarray, count: int) -> np.ndarray:
+    """A code for each of `count` rows, shared along the links from each `first` to its `second`."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    links = coo_array((np.ones(len(first), bool), (first, second)), (count, count))
+    return renumber(connected_components(links, directed=False)[1])

@@ -56,14 +56,13 @@ def prepare(
     inputs, labels = _take_column(X, inputs, groups, "groups")
     inputs, given_weights = _take_column(X, inputs, sample_weight, "sample_weight")
     rows, weights, on_rows = _usable_rows(inputs, outputs, task, given_weights)
+    may_leak = named and outputs_named and inputs.columns.isin(outputs.columns).any()
     table = GivenTable(
         inputs,
         outputs,
         labels=inputs.index if named or y is _NO_TARGET else outputs.index,
         named=named,
-        copied_targets=_targets_among(inputs.iloc[rows], outputs.iloc[rows])
-        if named and outputs_named and inputs.columns.isin(outputs.columns).any()
-        else [],
+        copied_targets=_targets_among(inputs.iloc[rows], outputs.iloc[rows]) if may_leak else [],
         is_vector=y is not _NO_TARGET and np.ndim(y) == 1,
         task=task,
     )

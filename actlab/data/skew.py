@@ -5,10 +5,9 @@ import numpy as np
 from actlab.data.scaling import autoscale
 from actlab.stages import Unskew
 
-_SKEWED = 1.0
-_EVEN = 0.3
+_SKEWED, _EVEN = 1.0, 0.3  # a skewness that is worth removing, and one that may remain
 _STRENGTHS = 2.0 ** np.arange(-1, 5)  # per standard deviation
-_SAMPLE = 5000
+_SAMPLE = 5000  # rows
 
 
 def fit_unskew(x: np.ndarray) -> Unskew:

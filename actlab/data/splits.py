@@ -163,10 +163,12 @@ def _shuffled_folds(data: Dataset, folds: int, rng: np.random.Generator) -> list
     # Dealing one class after another, like cards, gives every fold its share of each.
     dealt = dealt[np.argsort(_group_strata(groups, strata)[dealt], kind="stable")]
     fold_of[dealt] = np.arange(len(dealt)) % folds
-    assigned = fold_of[groups]
-    return [
-        Fold(np.flatnonzero(assigned != k), np.flatnonzero(assigned == k)) for k in range(folds)
-    ]
+    return _each_in_turn(fold_of[groups], range(folds))
+
+
+def _each_in_turn(parts: np.ndarray, numbers: Iterable[int]) -> list[Fold]:
+    """Test on the rows of each numbered part, and train on all the others."""
+    return [Fold(np.flatnonzero(parts != k), np.flatnonzero(parts == k)) for k in numbers]
 
 
 def _class_counts(chosen: np.ndarray, groups: np.ndarray, strata: np.ndarray) -> np.ndarray:
@@ -196,24 +198,18 @@ def _block_folds(data: Dataset, folds: int) -> list[Fold]:
     steps, count, strata = data.steps, data.independent_rows, _strata(data)
     block = steps * folds // count
     counts = pd.crosstab(strata, block).to_numpy()
-    if ((counts.max(axis=1) == counts.sum(axis=1)) & (counts.sum(axis=1) >= folds)).any():
+    in_one_block = counts.max(axis=1) == counts.sum(axis=1)
+    if (in_one_block & (counts.sum(axis=1) >= folds)).any():
         # Holding out all of a class would ask the impossible, so each class is cut up apart.
         by_class = pd.Series(np.arange(count)).groupby(_group_strata(steps, strata))
         block = np.asarray(by_class.cumcount() * folds // by_class.transform("size"))[steps]
-        return [
-            Fold(np.flatnonzero(block != k), np.flatnonzero(block == k)) for k in np.unique(block)
-        ]
+        return _each_in_turn(block, np.unique(block))
 
     memory = data.dependence.memory * count // len(steps)
     gap = min(memory, int(_WIDEST_GAP * count / folds))
     tests = [np.flatnonzero(block == k) for k in range(folds)]
-    return [
-        Fold(
-            np.flatnonzero((steps < steps[test].min() - gap) | (steps > steps[test].max() + gap)),
-            test,
-        )
-        for test in tests
-    ]
+    are_apart = [(steps < steps[k].min() - gap) | (steps > steps[k].max() + gap) for k in tests]
+    return [Fold(np.flatnonzero(apart), test) for apart, test in zip(are_apart, tests, strict=True)]
 
 
 def _time_folds(data: Dataset, folds: int) -> list[Fold]:

@@ -13,6 +13,8 @@ _NEWTON_STEPS = 100
 _CONJUGATE_STEPS = 200
 _HALVINGS = 30
 _TOLERANCE = 1e-11  # on the fall in loss per row that a Newton step promises
+_ARMIJO = 1e-4  # the share of that fall which a step must deliver
+_ROUGHLY = 1e-3  # the share of the squared residual at which conjugate gradients stop
 
 
 def logistic_path(
@@ -79,7 +81,7 @@ def _newton(b: np.ndarray, design: np.ndarray, y: np.ndarray, ridge: np.ndarray)
             return b + step
         for length in 0.5 ** np.arange(_HALVINGS):
             trial_loss, trial_p = loss_and_probabilities(b + length * step)
-            if trial_loss <= loss - 1e-4 * length * promised:
+            if trial_loss <= loss - _ARMIJO * length * promised:
                 b, loss, p = b + length * step, trial_loss, trial_p
                 break
         else:
@@ -110,7 +112,7 @@ def _conjugate_gradients(
         residual -= size / curvature * product
         scaled = precondition(residual)
         size, previous = (residual * scaled).sum(), size
-        if size <= 1e-3 * first_size:
+        if size <= _ROUGHLY * first_size:
             break
         direction = scaled + size / previous * direction
     return step
