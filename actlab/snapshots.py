@@ -95,6 +95,11 @@ def name_of(code: Any) -> str:
     return getattr(code, "__name__", type(code).__name__)
 
 
+def brief(error: Exception) -> str:
+    """Return the kind and the first line of an exception from a user's code."""
+    return f"{type(error).__name__}: {error}".splitlines()[0]
+
+
 class _Copier:
     """A deep copy that also enters functions and classes, and stops at those of libraries.
 
@@ -141,13 +146,13 @@ class _Copier:
         self.contents.append(repr(value))
         return value
 
-    def _begun(self, original: Any, copy: Any) -> Any:
+    def _remember(self, original: Any, copy: Any) -> Any:
         """Note a copy before filling it, since its parts may refer back to it."""
         self._copies[id(original)] = original, copy
         return copy
 
     def _container(self, value: list | dict) -> Any:
-        copy = self._begun(value, value.copy())
+        copy = self._remember(value, value.copy())
         for key, each in enumerate(value) if isinstance(value, list) else value.items():
             self.contents.append(repr(key))
             copy[key] = self.copy(each)
@@ -159,35 +164,37 @@ class _Copier:
         own = {name: namespace.get(name) for name in ("__name__", "__package__")}
         cells = tuple(types.CellType() for _ in code.co_freevars)
         copy = types.FunctionType(code, own if is_users else namespace, closure=cells)
-        self._begun(function, copy)
+        self._remember(function, copy)
         self.contents.append(hash(code))
         names = sorted(set(_names_in(code)))
         if is_users:
-            own |= {name: self._seen(namespace[name], names) for name in names if name in namespace}
+            own |= {
+                name: self._variable(namespace[name], names) for name in names if name in namespace
+            }
         for cell, original in zip(cells, function.__closure__ or (), strict=True):
             with suppress(ValueError):  # a variable that has no value yet
-                cell.cell_contents = self._seen(original.cell_contents, names)
+                cell.cell_contents = self._variable(original.cell_contents, names)
         for name in ("__defaults__", "__kwdefaults__", "__dict__"):
             setattr(copy, name, self.copy(getattr(function, name)))
         for name in ("__name__", "__qualname__", "__module__", "__annotations__"):
             setattr(copy, name, getattr(function, name))
         return copy
 
-    def _seen(self, value: Any, names: list[str]) -> Any:
+    def _variable(self, value: Any, names: list[str]) -> Any:
         """Copy a variable. Of a module of the user's, take only the attributes with these names."""
         if not isinstance(value, types.ModuleType) or _is_library(value.__name__):
             return self.copy(value)
         found = [name for name in names if name in vars(value)]
         others = {name: [each for each in names if each != name] for name in found}
         return types.SimpleNamespace(
-            **{name: self._seen(vars(value)[name], others[name]) for name in found}
+            **{name: self._variable(vars(value)[name], others[name]) for name in found}
         )
 
     def _class(self, kind: type) -> type:
         made_with = ("__module__", "__slots__")
         namespace = {name: vars(kind)[name] for name in made_with if name in vars(kind)}
         copy = type(kind)(kind.__name__, tuple(map(self.copy, kind.__bases__)), namespace)
-        self._begun(kind, copy)
+        self._remember(kind, copy)
         for name, each in vars(kind).items():
             is_storage = isinstance(each, types.MemberDescriptorType | types.GetSetDescriptorType)
             if not is_storage and name != "_abc_impl":
@@ -198,7 +205,7 @@ class _Copier:
         kind = self.copy(type(value))
         base = types.SimpleNamespace if isinstance(value, types.SimpleNamespace) else object
         try:
-            copy = self._begun(value, base.__new__(kind))
+            copy = self._remember(value, base.__new__(kind))
         except TypeError:  # it is written in C
             return value
         state = object.__getstate__(value)  # the attributes, or those and the slots

@@ -28,6 +28,7 @@ from actlab.activations.sampling import (
 RADIUS = 2.0
 SIGMOID_SHARE = 1 / math.cosh(RADIUS) ** 2  # tanh's slope at 2, as a share of its steepest
 BUMP_SHARE = RADIUS * math.exp((1 - RADIUS**2) / 2)  # the same for the Gaussian
+_LEAST_POINTS = 64  # with fewer finite values, a curve has no shape to measure
 
 
 def find_active(f: Sampler) -> Interval:
@@ -39,7 +40,7 @@ def find_active(f: Sampler) -> Interval:
 def find_period(f: Sampler) -> float | None:
     """The shortest shift that changes f by only a constant, if f is not a straight line."""
     x = SampledCurve.wide(f).x
-    if len(x) < 64:
+    if len(x) < _LEAST_POINTS:
         return None
     few = x[:: len(x) // 32]
 
@@ -62,7 +63,7 @@ def find_period(f: Sampler) -> float | None:
 
 def _centre_and_radius(f: Sampler) -> tuple[float, float]:
     curve = SampledCurve.wide(f)
-    if len(curve.x) < 64 or np.ptp(curve.y) == 0:
+    if len(curve.x) < _LEAST_POINTS or np.ptp(curve.y) == 0:
         return 0.0, RADIUS
     if period := find_period(f):
         return 0.0, period / 2
@@ -104,7 +105,7 @@ def _locate(
     points = 0
     for _ in range(2):
         curve = SampledCurve.around(f, (low, high))
-        if len(curve.x) < 64:
+        if len(curve.x) < _LEAST_POINTS:
             break
         low, high = find(curve)
         points = np.count_nonzero((low <= curve.x) & (curve.x <= high))

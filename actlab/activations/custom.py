@@ -14,7 +14,7 @@ from actlab.activations.active import find_active
 from actlab.activations.contract import Activation
 from actlab.activations.features import continuity_of, find_breaks, find_gain, find_range
 from actlab.activations.sampling import BLOCK, Sampler, finest_sampler, probing
-from actlab.snapshots import Snapshot, name_of, program_text
+from actlab.snapshots import Snapshot, brief, name_of, program_text
 
 ADVICE = (
     "An activation takes one array and treats each element on its own. Write it with jax.numpy, "
@@ -62,7 +62,7 @@ def _checked_text(name: str, function: Callable[[Array], Any]) -> str:
         output = jax.eval_shape(lambda x: jnp.asarray(function(x)), layer)
         text = program_text(function, (BLOCK,))
     except Exception as error:  # the user's code can raise anything
-        reason = f"{type(error).__name__}: {error}".splitlines()[0]
+        reason = brief(error)
         raise ValueError(f"JAX cannot trace the activation {name!r} ({reason}) {ADVICE}") from error
     if output.shape != layer.shape or output.dtype.kind == "c":
         raise ValueError(

@@ -14,7 +14,7 @@ from actlab.activations.contract import Elementwise, Interval
 Floats = NDArray[np.float64]
 Sampler = Callable[[ArrayLike], Floats]
 
-BLOCK = 4096
+BLOCK = 4096  # points per call, so that one compiled program serves every grid
 GRID_POINTS = 4 * BLOCK - 1  # odd, so that a grid includes its centre
 
 

@@ -10,12 +10,12 @@ import numpy as np
 
 from actlab.export.expressions import (
     ARGUMENT,
-    Apart,
     Expression,
     Function,
     Number,
     Reduced,
     Sliding,
+    SquaredDistance,
     Variable,
     Weighted,
     call,
@@ -103,7 +103,7 @@ class Equations(ElementPrinter):
                 return self._weighted(weights.values[at], x)
             case Sliding(x, weights):
                 return self._weighted(weights.values, x[at : at + weights.size])
-            case Apart(x, centres):
+            case SquaredDistance(x, centres):
                 offsets = (x[j] - Number(c) for j, c in enumerate(centres.values[at].tolist()))
                 return self._sum([self.formula(call("pow", each, 2)) for each in offsets])
             case Reduced("sum" | "sum_of_squares" as how, x):
@@ -142,9 +142,9 @@ def _rounding(plan: ExportPlan, digits: int | None) -> tuple[int, float]:
     allowed = ROUNDING * (np.ptp(exact, axis=0) if plan.target.classes is None else 1.0)
     for count in _DIGITS if digits is None else (digits,):
         deviation = np.abs(outputs(count) - exact).max(axis=0)
-        if digits is not None or count == _DIGITS[-1] or (deviation <= allowed).all():
-            return count, float(deviation.max())
-    raise AssertionError
+        if (deviation <= allowed).all():
+            break
+    return count, float(deviation.max())
 
 
 def to_text(plan: ExportPlan, digits: int | None = None) -> str:

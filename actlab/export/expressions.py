@@ -50,10 +50,10 @@ class Expression:
         return call("neg", self)
 
     def __getitem__(self, positions: Any) -> "Expression":
-        whole, own = (
+        whole, available = (
             (self.x, self.positions) if isinstance(self, Take) else (self, range(self.size))
         )
-        chosen = tuple(np.array(own, int)[positions].ravel().tolist())
+        chosen = tuple(np.array(available, int)[positions].ravel().tolist())
         return whole if chosen == tuple(range(whole.size)) else Take(whole, chosen)
 
 
@@ -146,7 +146,7 @@ class Weighted(Expression):
 
 
 @dataclass(frozen=True)
-class Apart(Expression):
+class SquaredDistance(Expression):
     """Σⱼ (x[j] − centres[i, j])² for each unit i."""
 
     x: Expression

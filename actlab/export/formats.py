@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import Protocol, runtime_checkable
 
 from actlab.export.equations import to_text
-from actlab.export.guards import guarded
-from actlab.export.plan import ExportPlan, make_plan
+from actlab.export.plan import ExportPlan, guarded, make_plan
 from actlab.export.to_c import to_c
 from actlab.export.to_latex import to_latex
 from actlab.export.to_python import to_python

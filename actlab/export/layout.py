@@ -9,13 +9,13 @@ from openpyxl.utils import get_column_letter
 
 from actlab.export.expressions import (
     ARGUMENT,
-    Apart,
     Assignment,
     Constant,
     Expression,
     Function,
     Reduced,
     Sliding,
+    SquaredDistance,
     Variable,
     Weighted,
     stretch,
@@ -109,7 +109,7 @@ class Layout(ElementPrinter):
                 return self._inlined.get(node) or Formula(cell_at(self._starts[node] + at))
             case Weighted(x, weights):
                 return Formula(f"SUMPRODUCT({self._cells(x)},{self._row_of(weights, at)})")
-            case Apart(x, centres):
+            case SquaredDistance(x, centres):
                 return Formula(f"SUMPRODUCT(({self._cells(x)}-{self._row_of(centres, at)})^2)")
             case Sliding(x, weights):
                 window = self._cells(x[at : at + weights.size])
@@ -219,7 +219,7 @@ def _text(text: str) -> str:
 
 def _weights(row: int, start: int, count: int) -> str:
     first, last = (f"${letters(column)}${row}" for column in (start + 1, start + count))
-    return f"Weights!{first}" + f":{last}" * (count > 1)
+    return f"Weights!{first}:{last}" if count > 1 else f"Weights!{first}"
 
 
 def _checked(formula: Formula, name: str) -> Formula:

@@ -14,13 +14,13 @@ from actlab.activations.catalogue import CATALOGUE
 from actlab.activations.shapes import Shaped
 from actlab.export.expressions import (
     ARGUMENT,
-    Apart,
     Applied,
     Constant,
     Expression,
     Function,
     Reduced,
     Sliding,
+    SquaredDistance,
     call,
     constant,
 )
@@ -54,7 +54,7 @@ class MemberWriter:
     def __init__(self, script: Script, index: int = 0, preprocesses: bool = False) -> None:
         self.script, self.index, self.preprocesses = script, index, preprocesses
 
-    def own(self, array: Any, axes: int) -> np.ndarray:
+    def part_of(self, array: Any, axes: int) -> np.ndarray:
         """This member's part of an array that has so many axes when all members share it."""
         array = np.asarray(array, float)
         return array[self.index % len(array)] if array.ndim > axes else array
@@ -106,7 +106,7 @@ def _snv(stage: SNV, x: Expression, member: MemberWriter) -> Expression:
 
 @_rule(MSC)
 def _msc(stage: MSC, x: Expression, member: MemberWriter) -> Expression:
-    script, reference = member.script, member.own(stage.reference, 1)
+    script, reference = member.script, member.part_of(stage.reference, 1)
     centred, shape = _centred(x[: len(reference)], script), reference - reference.mean()
     slope = script.let(
         "slope", "v", script.linear(centred, shape[:, None] / (shape @ shape or 1), 0)
@@ -125,7 +125,7 @@ def _centred(spectrum: Expression, script: Script) -> Expression:
 
 @_rule(SavitzkyGolay)
 def _savitzky_golay(stage: SavitzkyGolay, x: Expression, member: MemberWriter) -> Expression:
-    script, coefficients = member.script, member.own(stage.coefficients, 2)
+    script, coefficients = member.script, member.part_of(stage.coefficients, 2)
     window, half, channels = len(coefficients), len(coefficients) // 2, stage.channels
     start = script.linear(x[:window], coefficients[:half].T, 0)
     middle = Sliding(x[:channels], Constant(coefficients[half], "window"))
@@ -148,7 +148,7 @@ def _arcsinh() -> Function:
 
 @_rule(Affine)
 def _affine(stage: Affine, x: Expression, member: MemberWriter) -> Expression:
-    centre, scale, offset = (member.own(each, 1) for each in vars(stage).values())
+    centre, scale, offset = (member.part_of(each, 1) for each in vars(stage).values())
     if not member.preprocesses:  # the outputs of a network, on their way to real units
         return member.script.rescaled(x, scale, offset - centre * scale)
     scaled = (x - constant(centre, "centre")) * constant(scale, "scale")
@@ -157,22 +157,22 @@ def _affine(stage: Affine, x: Expression, member: MemberWriter) -> Expression:
 
 @_rule(Dense)
 def _dense(stage: Dense, x: Expression, member: MemberWriter) -> Expression:
-    sums = member.script.linear(x, member.own(stage.weights, 2), member.own(stage.bias, 1))
+    sums = member.script.linear(x, member.part_of(stage.weights, 2), member.part_of(stage.bias, 1))
     return member.script.let("components", "c", sums) if member.preprocesses else sums
 
 
 @_rule(Distance)
 def _distance(stage: Distance, x: Expression, member: MemberWriter) -> Expression:
-    scale = member.own(stage.scale, 1)
+    scale = member.part_of(stage.scale, 1)
     stretched = member.script.let("stretched", "z", x * constant(scale, "scale"))
-    centres = np.ascontiguousarray(member.own(stage.centres, 2).T * scale)
-    return call("sqrt", Apart(stretched, Constant(centres, "centres")))
+    centres = np.ascontiguousarray(member.part_of(stage.centres, 2).T * scale)
+    return call("sqrt", SquaredDistance(stretched, Constant(centres, "centres")))
 
 
 @_rule(Activate)
 def _activate(stage: Activate, x: Expression, member: MemberWriter) -> Expression:
     script, parts = member.script, stage.activation.parts[: x.size]
-    a, b, c, d = (member.own(each, 1) for each in (stage.a, stage.b, stage.c, stage.d))
+    a, b, c, d = (member.part_of(each, 1) for each in (stage.a, stage.b, stage.c, stage.d))
     sums = script.rescaled(x, a, b)
     if len(parts) == 1:
         return script.let("layer{}", "h", script.rescaled(_activated(parts[0], sums), c, d))
@@ -212,7 +212,9 @@ def _function(activation: Activation) -> Function:
 
 @_rule(Shortcut)
 def _shortcut(stage: Shortcut, x: Expression, member: MemberWriter) -> Expression:
-    return member.run(stage.stages, x) + member.script.linear(x, member.own(stage.weights, 2), 0)
+    return member.run(stage.stages, x) + member.script.linear(
+        x, member.part_of(stage.weights, 2), 0
+    )
 
 
 @_rule(FlaxModule)

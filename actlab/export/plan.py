@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ from actlab.export.expressions import (
     Constant,
     Expression,
     Function,
+    Reduced,
     Variable,
     call,
     constant,
@@ -26,8 +27,7 @@ from actlab.export.script import Script
 from actlab.io.cells import spellings_of
 from actlab.models import Model
 from actlab.models.by_target import separate_models
-from actlab.models.committee import output_labels, split_at_mean
-from actlab.models.layers import branches
+from actlab.models.committee import branches, output_labels, split_at_mean
 from actlab.stages import (
     MSC,
     SNV,
@@ -45,6 +45,7 @@ from actlab.stages import (
 
 LEVEL = 0.9
 _LONGEST_SUM = 32  # members in one formula
+_GUARD_SECTION = "No prediction without inputs, or for an unknown category"
 
 
 class Column(NamedTuple):
@@ -149,7 +150,8 @@ def make_plan(model: Model) -> ExportPlan:
 
     reading = reading_step(given, columns)
     x = reading.variable
-    committees = [[path[isinstance(first, Impute) :] for path in paths] for paths in committees]
+    if isinstance(first, Impute):  # the reading step has taken its place
+        committees = [[path[1:] for path in paths] for paths in committees]
     mean, after = _side_by_side(committees, x, script), split_at_mean(model.stages)[1]
     name, letter = ("outputs", "y") if model.classes is None else ("probabilities", "p")
     steps = finished_steps(script, MemberWriter(script).run(after, mean), name, letter)
@@ -274,3 +276,40 @@ def _in_raw_units(path: Chain) -> Chain:
             intercept = bias + (offset - centre * scale) @ weights
             return (*before, Dense(scale[:, None] * weights, intercept))
     return path
+
+
+def guarded(plan: ExportPlan) -> ExportPlan:
+    """The plan with NaN for an empty row or an unknown category, where a number would mislead."""
+    checks: list[Assignment] = []
+    refusals: list[Expression] = []
+
+    def count(name: str, condition: Expression) -> Expression:
+        flags = Variable(name, condition.size)
+        checks.append(Assignment(flags, (call("where", condition, 1, 0),), _GUARD_SECTION))
+        return Reduced("sum", flags)
+
+    if plan.refuses_empty_rows:
+        gaps = count("missing", is_missing(plan.inputs, plan.columns))
+        refusals.append(call("eq", gaps, len(plan.columns)))
+    if categories := [column for column in plan.columns if column.levels]:
+        codes = plan.inputs[[column.position for column in categories]]
+        sizes = constant([len(column.levels or ()) for column in categories], "sizes")
+        is_beyond = _either(call("lt", codes, 0), call("ge", codes, sizes))
+        is_unknown = _either(is_beyond, call("gt", codes, call("floor", codes)))
+        refusals.append(call("gt", count("unknown", is_unknown), 0))
+    if not refusals:
+        return plan
+
+    *steps, last = plan.steps
+    unchecked = replace(plan.result, name="unchecked")
+    result = call("where", reduce(_either, refusals), np.nan, unchecked)
+    ending = (
+        replace(last, variable=unchecked),
+        *checks,
+        Assignment(plan.result, (result,), _GUARD_SECTION),
+    )
+    return replace(plan, steps=(*steps, *ending))
+
+
+def _either(first: Expression, second: Expression) -> Expression:
+    return call("or", first, second)

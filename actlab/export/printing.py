@@ -8,6 +8,7 @@ from textwrap import TextWrapper
 from typing import Any
 
 import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from actlab.export.expressions import (
     Applied,
@@ -23,6 +24,15 @@ from actlab.export.plan import LEVEL, Column, ExportPlan
 from actlab.io.cells import label
 from actlab.io.quantities import PERCENT
 from actlab.phrases import written
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("actlab.export"),
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
+)
+_TEMPLATES.filters["repr"] = repr
 
 
 class Printer:
@@ -47,8 +57,10 @@ class Printer:
         return self.other(node, at)
 
     def number(self, value: float) -> str:
-        if not math.isfinite(value):
-            return self.nan if math.isnan(value) else "-" * (value < 0) + self.infinity
+        if math.isnan(value):
+            return self.nan
+        if math.isinf(value):
+            return self.infinity if value > 0 else f"-{self.infinity}"
         return repr(value + 0.0) if self.digits is None else f"{value + 0.0:.{self.digits}g}"
 
     def activation(self, function: Function, argument: Formula) -> Formula:
@@ -158,9 +170,8 @@ def output_notes(plan: ExportPlan) -> list[str]:
 
 
 def _named(names: Sequence[str], notes: Sequence[str]) -> list[str]:
-    return [
-        quoted(name) + f": {note}" * bool(note) for name, note in zip(names, notes, strict=True)
-    ]
+    pairs = zip(map(quoted, names), notes, strict=True)
+    return [f"{name}: {note}" if note else name for name, note in pairs]
 
 
 def introduction(plan: ExportPlan) -> str:
@@ -184,3 +195,8 @@ def with_headings(plan: ExportPlan) -> Iterator[tuple[str, Assignment]]:
     for step in plan.steps:
         yield step.section if step.section != previous else "", step
         previous = step.section
+
+
+def render(template: str, **values: Any) -> str:
+    """The template's text with these values, which the caller has escaped."""
+    return _TEMPLATES.get_template(template).render(values)

@@ -5,13 +5,13 @@ import re
 import numpy as np
 
 from actlab.export.expressions import (
-    Apart,
     Assignment,
     Constant,
     Expression,
     Function,
     Reduced,
     Sliding,
+    SquaredDistance,
     Take,
     Variable,
     Weighted,
@@ -24,9 +24,9 @@ from actlab.export.printing import (
     input_notes,
     output_notes,
     refusals,
+    render,
     wrapped_rows,
 )
-from actlab.export.templating import render
 from actlab.io.categories import codes_by_spelling, codes_by_value, folded
 
 
@@ -50,7 +50,7 @@ class _C(CodePrinter):
                 return Formula(f"{self.plan.constants[node]}[{i}]")
             case Take(Variable(name)):
                 return Formula(f"{name}[{self._position(node)}]")
-            case Weighted(x, matrix) | Apart(x, matrix):
+            case Weighted(x, matrix) | SquaredDistance(x, matrix):
                 function = "dot" if isinstance(node, Weighted) else "squared_distance"
                 row = f"{self.plan.constants[matrix]}[{i}]"
                 return Formula(f"{function}({x.size}, {row}, {_address(x)})")
@@ -93,7 +93,8 @@ class _C(CodePrinter):
             return (
                 self.tables.setdefault(take.positions, f"POSITIONS_{len(self.tables) + 1}") + "[i]"
             )
-        return f"{first} + " * (first > 0) + f"{stride} * " * (stride > 1) + "i"
+        offset = f"{stride} * i" if stride > 1 else "i"
+        return f"{first} + {offset}" if first else offset
 
 
 def _address(x: Expression) -> str:

@@ -9,7 +9,7 @@ from actlab.export.equations import Equations
 from actlab.export.expressions import Function
 from actlab.export.operations import Formula
 from actlab.export.plan import ExportPlan
-from actlab.export.templating import render
+from actlab.export.printing import render
 
 _SPECIAL = {each: rf"\{each}" for each in "#$%&_{}"} | {
     "\\": r"\textbackslash{}",

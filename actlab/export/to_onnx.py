@@ -8,7 +8,6 @@ import numpy as np
 
 from actlab.export.expressions import (
     ARGUMENT,
-    Apart,
     Applied,
     Assignment,
     Constant,
@@ -17,6 +16,7 @@ from actlab.export.expressions import (
     Number,
     Reduced,
     Sliding,
+    SquaredDistance,
     Take,
     Variable,
     Weighted,
@@ -78,7 +78,7 @@ class _Graph:
                 windows = self.array(np.arange(node.size)[:, None] + np.arange(weights.size))
                 gathered = self.node("Gather", operands[0], windows, axis=1)
                 return self.node("MatMul", gathered, operands[1])
-            case Apart():
+            case SquaredDistance():
                 x = self.node("Unsqueeze", operands[0], self.array([2]))
                 offsets = self.node("Sub", x, operands[1])
                 return self.node("ReduceSumSquare", offsets, axes=[1], keepdims=0)

@@ -1,13 +1,13 @@
 """A Python file that needs only NumPy."""
 
 from actlab.export.expressions import (
-    Apart,
     Assignment,
     Constant,
     Expression,
     Function,
     Reduced,
     Sliding,
+    SquaredDistance,
     Take,
     Variable,
     Weighted,
@@ -18,9 +18,9 @@ from actlab.export.printing import (
     CodePrinter,
     column_notes,
     interval_notes,
+    render,
     wrapped_rows,
 )
-from actlab.export.templating import render
 
 _REDUCTIONS = {
     "sum": "{}.sum",
@@ -53,7 +53,7 @@ class _Python(CodePrinter):
             case Sliding(x, weights):
                 windows = f"sliding_window_view({self._atom(x)}, {weights.size}, axis=1)"
                 return Formula(f"{windows} @ {self._atom(weights)}", PRODUCT)
-            case Apart(x, centres):
+            case SquaredDistance(x, centres):
                 return Formula(f"squared_distances({self._atom(x)}, {self._atom(centres)})")
             case Reduced(how, x):
                 return Formula(_REDUCTIONS[how].format(self._atom(x)) + "(axis=1, keepdims=True)")

@@ -8,8 +8,7 @@ from actlab.data import Dataset
 from actlab.families.contract import Context, Family, Values
 from actlab.families.grid import UNUSED, Configuration
 from actlab.families.options import Method
-from actlab.networks.flax_adapter import FlaxNetwork, flax_network
-from actlab.networks.flax_source import SWEPT, is_module, values_taken
+from actlab.networks.flax_adapter import SWEPT, FlaxNetwork, flax_network, is_module, values_taken
 from actlab.phrases import counted
 from actlab.snapshots import copied, name_of
 

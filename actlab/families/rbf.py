@@ -17,10 +17,10 @@ from actlab.families.options import Method
 from actlab.families.programs import FoldRows, Train, first_rows
 from actlab.families.shallow import Shallow, compressing_spectra, read_options
 from actlab.networks import MLP, RBF, Menu, Network, Priors, RadialWeights, Settings, Weights
-from actlab.networks.centres import k_means, orthogonal_least_squares
+from actlab.networks.radial import k_means
 from actlab.stages.layers import distances
 from actlab.training import Loss, Rows, Status, Trainer
-from actlab.training.output_layer import solve_output_layer
+from actlab.training.output_layer import orthogonal_least_squares, solve_output_layer
 from actlab.training.runs import Outcome, RunSettings
 
 MOST_CENTRES = 4096  # the solve grows as the cube of this

@@ -20,10 +20,9 @@ from actlab.families.mlp import padded
 from actlab.families.programs import FoldRows, Train, first_rows
 from actlab.families.shallow import Shallow, compressing_spectra, read_options
 from actlab.networks import Menu, Network, Priors, Settings, WaveletFilters, WaveletNetwork, Weights
-from actlab.networks.centres import orthogonal_least_squares
 from actlab.networks.filters import FilterWeights, wavelet_grid
 from actlab.networks.initialisation import uniform_noise
-from actlab.training.output_layer import solve_output_layer
+from actlab.training.output_layer import orthogonal_least_squares, solve_output_layer
 from actlab.training.runs import Outcome, RunSettings
 
 MOST_FILTERS = 128

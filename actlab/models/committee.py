@@ -1,6 +1,6 @@
-"""A committee's members one by one, and tables of how far they agree."""
+"""A committee's members one by one and layer by layer, and tables of how far they agree."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from actlab.data import Target
-from actlab.stages import Chain, Mean, run
+from actlab.models.by_target import PerTarget
+from actlab.stages import Activate, Branches, Chain, Dense, Distance, Mean, Shortcut, Stage, run
 
 if TYPE_CHECKING:
     from actlab.models.model import Model
@@ -72,3 +73,69 @@ def tidy(
     """
     table = pd.DataFrame(keys).merge(pd.DataFrame({"output": outputs}), how="cross")
     return table.assign(mean=values[:, 0].ravel(), spread=values[:, 1:].std(axis=1).ravel())
+
+
+class Activity(NamedTuple):
+    """One activation at work. `sums` and `outputs` are (members, rows, units)."""
+
+    stage: Activate
+    sums: jax.Array
+    outputs: jax.Array
+
+
+def branches(stages: Chain) -> list[Chain]:
+    """The stages from encoded inputs to the members' outputs, for each shape of member."""
+    return list(_paths(split_at_mean(stages)[0]))
+
+
+def flattened(chain: Chain) -> Iterator[Stage]:
+    """Each stage in order, with those inside a linear path in its place."""
+    for stage in chain:
+        yield from flattened(stage.stages) if isinstance(stage, Shortcut) else (stage,)
+
+
+def weight_layers(chain: Chain) -> list[Dense | Distance]:
+    """The trained layers, without the preprocessing before them or the coding of classes after."""
+    layers: list[Dense | Distance] = []
+    expects_layer = True
+    for stage in flattened(chain):
+        if isinstance(stage, Distance) or (
+            expects_layer and isinstance(stage, Dense) and stage.weights.ndim == 3
+        ):
+            layers.append(stage)
+            expects_layer = False
+        expects_layer |= isinstance(stage, Activate)
+    return layers
+
+
+def members_of(stages: Chain, least_layers: int = 1) -> list[tuple[Chain, int]]:
+    """Each member that has so many trained layers: its branch, and its index within that."""
+    members = []
+    for chain in branches(stages):
+        if len(layers := weight_layers(chain)) >= least_layers:
+            count = len(jax.tree.leaves(layers[0])[0])
+            members += [(chain, index) for index in range(count)]
+    return members
+
+
+def trace(chain: Chain, x: jax.Array) -> tuple[jax.Array, list[Activity]]:
+    """Return what `run` returns, and each activation's inputs and outputs."""
+    activities = []
+    for stage in chain:
+        if isinstance(stage, Shortcut):
+            activities += trace(stage.stages, x)[1]
+        outputs = stage(x)
+        if isinstance(stage, Activate):
+            activities.append(Activity(stage, x, outputs))
+        x = outputs
+    return x, activities
+
+
+def _paths(chain: Chain) -> Iterator[Chain]:
+    """Each path through the stages."""
+    for at, stage in enumerate(chain):
+        if isinstance(stage, Branches | PerTarget):
+            for branch in stage.branches:
+                yield from _paths((*chain[:at], *branch, *chain[at + 1 :]))
+            return
+    yield chain

@@ -11,8 +11,8 @@ import pandas as pd
 
 from actlab.activations import Activation
 from actlab.models.by_target import separate_models, stacked, targets_of
+from actlab.models.committee import Activity, branches, trace, weight_layers
 from actlab.models.domain import sample_rows
-from actlab.models.layers import Activity, branches, trace, weight_layers
 from actlab.models.units import unit_table
 from actlab.networks import FlaxModule
 from actlab.phrases import written

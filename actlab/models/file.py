@@ -26,7 +26,8 @@ from actlab import activations
 from actlab.data import Schema, Target
 from actlab.io.writing import PathLike, write_atomically
 from actlab.models.domain import Domain
-from actlab.networks import FlaxNetwork, flax_storage
+from actlab.networks import FlaxNetwork
+from actlab.networks.flax_adapter import describe_flax, restore_flax
 from actlab.stages import Chain, Stage, run
 from actlab.stages.contract import KINDS
 
@@ -47,7 +48,7 @@ class StaticType(NamedTuple):
 
 STATIC_TYPES = {
     "activation": StaticType(activations.Activation, activations.describe, activations.restore),
-    "flax": StaticType(FlaxNetwork, flax_storage.describe, flax_storage.restore),
+    "flax": StaticType(FlaxNetwork, describe_flax, restore_flax),
     "schema": StaticType(Schema, Schema.to_dict, lambda saved, _: Schema.from_dict(saved)),
     "target": StaticType(Target, Target.to_dict, lambda saved, _: Target.from_dict(saved)),
     "table": StaticType(

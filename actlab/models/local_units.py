@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from actlab.data.scaling import reciprocal
-from actlab.models.layers import branches, flattened, weight_layers
+from actlab.models.committee import flattened, members_of, weight_layers
 from actlab.models.model import Model
 from actlab.models.wiring import input_names
 from actlab.stages import Activate, Affine, Dense, Distance, Impute, Stage
@@ -67,19 +67,14 @@ def wavelet_filters(model: Model, member: int = 0) -> pd.DataFrame:
 
 def _member(model: Model, member: int, network: str) -> tuple[list[Stage], list[Any]]:
     """Return one member's preprocessing, and its layers without the axis of members."""
-    members = [
-        (list(flattened(chain)), layers[0], index)
-        for chain in branches(model.stages)
-        for layers in [weight_layers(chain)]
-        if layers and model.info.get("kind") != "linear"
-        for index in range(len(jax.tree.leaves(layers[0])[0]))
-    ]
-    if not members:
+    members = members_of(model.stages)
+    if not members or model.info.get("kind") == "linear":
         raise _not_a(network)
     if member not in range(len(members)):
         raise ValueError(f"member is {member!r}. Choose from 0 to {len(members) - 1}.")
-    stages, first, index = members[member]
-    start = stages.index(first)
+    chain, index = members[member]
+    stages = list(flattened(chain))
+    start = stages.index(weight_layers(chain)[0])
     layers = [stage for stage in stages[start:] if not isinstance(stage, Affine)]
     return stages[:start], jax.tree.map(lambda array: array[index].astype(float), layers)
 

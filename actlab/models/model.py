@@ -16,7 +16,7 @@ from actlab.data import Schema, Target
 from actlab.data.pairing import check_pairing
 from actlab.evaluation import metrics
 from actlab.evaluation.intervals import check_level, half_widths, summarise_residuals
-from actlab.models import connections, diagnosis, file, responses, units
+from actlab.models import diagnosis, file, responses, units, wiring
 from actlab.models.by_target import explained, targets_of
 from actlab.models.domain import Domain
 from actlab.models.program import Program
@@ -166,11 +166,11 @@ class Model:
 
     def olden(self) -> pd.DataFrame:
         """Olden's weights: the product of the weights along a path, summed over all paths."""
-        return explained(self, lambda each: connections.explain(each, connections.olden))
+        return explained(self, lambda each: wiring.explain(each, wiring.olden))
 
     def garson(self) -> pd.DataFrame:
         """Garson's weights: each input's share of the absolute weights that reach an output."""
-        return explained(self, lambda each: connections.explain(each, connections.garson))
+        return explained(self, lambda each: wiring.explain(each, wiring.garson))
 
     def shapes(self) -> pd.DataFrame:
         """Each unit's a, b, c and d in c·f(a·x + b) + d, which `learn=` trains."""

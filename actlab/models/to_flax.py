@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from flax import linen as nn
 
 from actlab.models.by_target import PerTarget
-from actlab.models.layers import branches, weight_layers
+from actlab.models.committee import branches, weight_layers
 from actlab.networks import FlaxModule
 from actlab.stages import Branches, Chain, Dense, Shortcut, Stage, full_precision, run
 

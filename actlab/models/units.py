@@ -7,8 +7,14 @@ import numpy as np
 import pandas as pd
 
 from actlab.models.by_target import model_for, separate_models, stacked
-from actlab.models.committee import with_column
-from actlab.models.layers import branches, flattened, trace, weight_layers
+from actlab.models.committee import (
+    branches,
+    flattened,
+    members_of,
+    trace,
+    weight_layers,
+    with_column,
+)
 from actlab.models.responses import input_positions
 from actlab.stages import Activate, Affine, Dense, full_precision
 
@@ -53,13 +59,7 @@ def contributions(
     model, output = model_for(model, target)
     if points < 2:
         raise ValueError(f"points is {points}, but a curve needs at least 2.")
-    members = [
-        (chain, index)
-        for chain in branches(model.stages)
-        for layers in [weight_layers(chain)]
-        if len(layers) > 1
-        for index in range(len(jax.tree.leaves(layers[0])[0]))
-    ]
+    members = members_of(model.stages, least_layers=2)
     if not members or model.classes is not None:
         raise ValueError(
             "Only the hidden units of a network for regression add up to its prediction, and "

@@ -1,15 +1,17 @@
-"""Reads a committee's stages back as plain networks: weights, biases and activations."""
+"""A committee's stages read back as plain networks, and Olden's and Garson's weights of those."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import TYPE_CHECKING, Self
 
 import jax
 import numpy as np
+import pandas as pd
 
-from actlab.models.by_target import PerTarget
-from actlab.models.committee import split_at_mean
-from actlab.stages import Activate, Affine, Branches, Chain, Dense, Resample, Shortcut, Stage, run
+from actlab.data.scaling import reciprocal
+from actlab.models.committee import Contrast, branches, output_labels, terms, tidy, with_column
+from actlab.stages import Activate, Affine, Chain, Dense, Resample, Shortcut, Stage, run
 
 if TYPE_CHECKING:
     from actlab.models.model import Model
@@ -45,7 +47,7 @@ def wirings(model: "Model") -> list[Wiring]:
     classes = model.target.classes
     is_binary = classes is not None and len(classes) == 2
     found = []
-    for chain in without_branches(split_at_mean(model.stages)[0]):
+    for chain in branches(model.stages):
         start, members = _find_members(chain, len(model.schema.names))
         for member in range(members):
             stages = [_of_member(stage, member) for stage in chain[start:]]
@@ -72,16 +74,6 @@ def input_names(model: "Model", preprocessing: Iterable[Stage]) -> list[str]:
     return names
 
 
-def without_branches(chain: Chain) -> Iterator[Chain]:
-    """Each path through the stages."""
-    for at, stage in enumerate(chain):
-        if isinstance(stage, Branches | PerTarget):
-            for branch in stage.branches:
-                yield from without_branches((*chain[:at], *branch, *chain[at + 1 :]))
-            return
-    yield chain
-
-
 def _find_members(chain: Chain, columns: int) -> tuple[int, int]:
     """The first stage that has a member axis, and that axis's length."""
     with jax.enable_x64(True):
@@ -95,7 +87,7 @@ def _of_member(stage: Stage, member: int) -> Stage:
     if isinstance(stage, Affine) or (isinstance(stage, Dense) and stage.weights.ndim == 2):
         return stage
     if not isinstance(stage, Dense | Activate | Shortcut):
-        raise _refusal(stage)
+        raise _not_a_layer(stage)
     return jax.tree.map(lambda array: array[member % len(array)].astype(np.float64), stage)
 
 
@@ -128,12 +120,71 @@ def _read_layers(stages: Chain) -> tuple[tuple[WiredLayer, ...], np.ndarray | No
             case Affine():
                 pass  # back to the user's units
             case _:
-                raise _refusal(stage)
+                raise _not_a_layer(stage)
     return tuple(layers), shortcut
 
 
-def _refusal(stage: Stage) -> ValueError:
+def _not_a_layer(stage: Stage) -> ValueError:
     return ValueError(
         f"This model has a {type(stage).__name__} stage, which is not a layer of weights. "
         "Use sensitivities, profiles or importance, which suit every model."
     )
+
+
+# From the matrices of the layers, and that of the linear path, to (inputs, outputs).
+WeightMeasure = Callable[[list[np.ndarray], np.ndarray], np.ndarray]
+
+
+def olden(layers: list[np.ndarray], shortcut: np.ndarray) -> np.ndarray:
+    """Σⱼ wᵢⱼ vⱼₖ, and likewise through more layers."""
+    return reduce(np.matmul, layers) + shortcut
+
+
+def garson(layers: list[np.ndarray], shortcut: np.ndarray) -> np.ndarray:
+    """Σⱼ |vⱼₖ| · |wᵢⱼ| / Σᵣ|wᵣⱼ|, and likewise through more layers, as shares of each output."""
+    reaching = reduce(lambda so_far, weights: _shares(so_far) @ weights, map(np.abs, layers))
+    return _shares(reaching + np.abs(shortcut))
+
+
+def explain(model: "Model", method: WeightMeasure) -> pd.DataFrame:
+    """Apply a method to each member, with its preprocessing folded into its first weights."""
+    members = wirings(model)
+    entries = {chain: _entry(model, chain) for chain in {each.preprocessing for each in members}}
+    values = np.stack([_apply(method, each, entries[each.preprocessing]) for each in members], 1)
+    outputs = output_labels(model.target)[-values.shape[-1] :]  # of two classes, the second
+    with_mean = np.concatenate([values.mean(axis=1, keepdims=True), values], axis=1)
+    return tidy({"input": list(terms(model))}, outputs, with_mean)
+
+
+def _apply(method: WeightMeasure, member: Wiring, entry: np.ndarray) -> np.ndarray:
+    first, *later = (layer.weights for layer in member.layers)
+    shortcut = np.zeros(1) if member.shortcut is None else entry @ member.shortcut
+    return method([entry @ first, *later], shortcut)
+
+
+def _entry(model: "Model", preprocessing: Chain) -> np.ndarray:
+    """(terms, network inputs): how each term moves what the network sees, at the typical row.
+
+    A numeric input moves by one standard deviation, so plain autoscaling gives the identity.
+    """
+    typical = model.domain.typical[None]
+    with jax.enable_x64(True):
+        jacobian = np.asarray(_jacobian(preprocessing, typical))[0, :, 0]
+    return np.stack(
+        [
+            (run(preprocessing, with_column(typical, *term)) - run(preprocessing, typical))[0]
+            if isinstance(term, Contrast)
+            else jacobian[:, term] * model.domain.deviation[term]
+            for term in terms(model).values()
+        ]
+    )
+
+
+@jax.jit
+def _jacobian(stages: Chain, x: jax.Array) -> jax.Array:
+    return jax.jacfwd(run, argnums=1)(stages, x)
+
+
+def _shares(values: np.ndarray) -> np.ndarray:
+    """Each column divided by its sum. A unit that nothing reaches passes nothing on."""
+    return values * reciprocal(values.sum(axis=0))

@@ -6,10 +6,9 @@ from actlab.networks.contract import FREE, Factor, Factored, Network, Params, Pr
 from actlab.networks.filters import WaveletFilters
 from actlab.networks.flax_adapter import FlaxModule, FlaxNetwork, flax_network
 from actlab.networks.menu import Menu
-from actlab.networks.multilayer import MLP, Perceptron, Weights
+from actlab.networks.multilayer import MLP, Perceptron, ShapedMLP, Weights
 from actlab.networks.notation import format_notation, parse_notation
 from actlab.networks.radial import RBF, RadialWeights, rbf, steepness_for_spread
-from actlab.networks.shaped import ShapedMLP
 from actlab.networks.wavelet import WaveletNetwork, wavelet_network
 
 __all__ = [

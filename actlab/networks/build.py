@@ -7,12 +7,13 @@ from actlab import activations
 from actlab.activations import ActivationLike
 from actlab.networks.initialisation import INITIALISERS
 from actlab.networks.menu import Menu
-from actlab.networks.multilayer import MLP, Perceptron
+from actlab.networks.multilayer import MLP, Perceptron, ShapedMLP
 from actlab.networks.notation import parse_notation
-from actlab.networks.shaped import ShapedMLP
+from actlab.phrases import counted
 
 Learn = Literal["steepness", "shape", "layer-steepness", "layer-shape"]
 
+# For each, `ShapedMLP`'s `learned` and `per_unit`.
 _LEARNED = {
     "steepness": (1, True),
     "shape": (4, True),
@@ -83,7 +84,7 @@ def learnt_by(network: Perceptron) -> str | None:
     """Return the `learn` with which `mlp` makes this network."""
     if not isinstance(network, ShapedMLP):
         return None
-    return next(key for key, own in _LEARNED.items() if own == (network.learned, network.per_unit))
+    return next(key for key, how in _LEARNED.items() if how == (network.learned, network.per_unit))
 
 
 def per_layer(value: object, depth: int, name: str = "activation") -> tuple:
@@ -93,6 +94,6 @@ def per_layer(value: object, depth: int, name: str = "activation") -> tuple:
     if len(value) != depth:
         raise ValueError(
             f"A tuple gives one {name} per hidden layer, but there are {len(value)} values for "
-            f"{depth} hidden layer{'s' * (depth != 1)}. To compare values in a sweep, use a list."
+            f"{counted(depth, 'hidden layer')}. To compare values in a sweep, use a list."
         )
     return value

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from actlab.stages import Chain
 
@@ -32,11 +32,19 @@ class Settings(NamedTuple):
 
     def of_layer(self, layer: int, units: int) -> tuple[ArrayLike, ArrayLike, ArrayLike]:
         """Return the steepness, width and choice of one hidden layer of `units` units."""
-        steepness, width, choice = (
-            default if each is None else each[layer] if np.ndim(each) else each  # pyright: ignore[reportIndexIssue]
-            for each, default in zip(self, (1.0, units, 0), strict=True)
-        )
-        return steepness, width, choice
+
+        def pick(values: Any, default: ArrayLike) -> ArrayLike:
+            if values is None:
+                return default
+            return values[layer] if np.ndim(values) else values
+
+        return pick(self.steepness, 1.0), pick(self.widths, units), pick(self.choice, 0)
+
+
+def units_in_use(settings: Settings | None, units: int) -> Bool[Array, " units"]:
+    """Tell the units of a network's only hidden layer from the padding."""
+    _, width, _ = (settings or Settings()).of_layer(0, units)
+    return jnp.arange(units) < width
 
 
 def as_columns(x: ArrayLike, inputs: int, name: str) -> Float[Array, "inputs rows"]:

@@ -10,7 +10,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 from jaxtyping import Float
 
-from actlab.networks.contract import FREE, Priors, Settings, as_columns
+from actlab.networks.contract import FREE, Priors, Settings, as_columns, units_in_use
 from actlab.networks.initialisation import uniform_noise
 from actlab.networks.menu import Menu
 from actlab.stages import Chain, Dense, full_precision
@@ -106,8 +106,7 @@ class WaveletFilters:
 
     def in_use(self, settings: Settings | None) -> Array:
         """Tell the units from the padding."""
-        _, width, _ = (settings or Settings()).of_layer(0, self.units)
-        return jnp.arange(self.units) < width
+        return units_in_use(settings, self.units)
 
     def priors(self) -> Priors:
         """Penalise the output weights alone."""

@@ -1,5 +1,10 @@
-"""Any `flax.linen` module as a Network, and as a stage of a fitted model."""
+"""Any `flax.linen` module as a Network, and as a stage of a fitted model.
 
+A user gives a module, or a function or class that makes one. A model file holds its name and a few
+probe values, and never its code.
+"""
+
+import inspect
 import math
 import re
 from collections.abc import Hashable, Mapping
@@ -13,9 +18,10 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
+from actlab import activations
+from actlab.activations import Activation
 from actlab.networks.contract import FREE, Params, Priors, Settings
-from actlab.networks.flax_source import brief, make_module
-from actlab.snapshots import PickledByValue, Snapshot, name_of, program_text
+from actlab.snapshots import PickledByValue, Snapshot, brief, name_of, program_text
 from actlab.stages import Chain, Stage, full_precision
 from actlab.stages.contract import Values, stage, static
 
@@ -24,6 +30,13 @@ if TYPE_CHECKING:
 
 _BIAS = re.compile(r".*bias.*|b_?\d*")
 _TRIAL_ROWS = 7
+SWEPT = ("hidden", "activation", "steepness")
+OFFERED = (*SWEPT, "outputs")
+_USAGE = (
+    "Give a flax.linen module, or a function or module class that makes one from any of "
+    "hidden, activation, steepness and outputs."
+)
+_PROBE_SIZES = np.array([0.3, 1.0, 1.0, 3.0, 10.0])  # of the probe rows, to reach the tails too
 
 
 @dataclass(frozen=True)
@@ -185,3 +198,124 @@ class FlaxModule(Stage):
     def __call__(self, x: Values) -> Values:
         x = x.astype(jax.tree.leaves(self.params)[0].dtype)
         return jax.vmap(self.network.apply, in_axes=(0, None))(self.params, x)
+
+
+def is_module(value: object) -> bool:
+    """Tell an instance of a `flax.linen` module from anything else."""
+    from flax import linen  # only those who use Flax wait for its import
+
+    return isinstance(value, linen.Module)
+
+
+def values_taken(source: Any) -> dict[str, bool]:
+    """Return the offered values that a source names, and whether it has a default for each."""
+    if is_module(source):
+        return {}
+    if not callable(source):
+        raise ValueError(f'network is {source!r}, which is not "mlp" or notation. {_USAGE}')
+    has_default = {
+        name: each.default is not each.empty
+        for name, each in inspect.signature(source).parameters.items()
+        if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
+    }
+    if unknown := [name for name in has_default if not has_default[name] and name not in OFFERED]:
+        raise ValueError(
+            f"The network {name_of(source)} needs {', '.join(unknown)}, which actlab cannot "
+            f"supply. {_USAGE} functools.partial can fix other arguments."
+        )
+    return {name: has_default[name] for name in OFFERED if name in has_default}
+
+
+def make_module(source: Any, values: Mapping[str, Any]) -> "Module":
+    """Call a source with those of the values that it takes."""
+    if is_module(source):
+        return source
+    taken = {name: values[name] for name in values_taken(source) if name in values}
+    try:
+        module = source(**taken)
+    except Exception as error:  # the user's code can raise anything
+        raise ValueError(
+            f"The network {name_of(source)} failed when called with {taken} ({brief(error)}). "
+            "hidden is an int, or a tuple for layers."
+        ) from error
+    if not is_module(module):
+        raise ValueError(
+            f"The network {name_of(source)} returned a {type(module).__name__}. {_USAGE}"
+        )
+    return module
+
+
+def describe_flax(network: FlaxNetwork) -> dict[str, Any]:
+    """Return a description that fits in strict JSON."""
+    return {
+        "name": network.name,
+        "values": {name: _describe_value(value) for name, value in network.values.items()},
+        "inputs": network.inputs,
+        "outputs": network.outputs,
+        "shapes": _shapes(network),
+        "probe": _probe(network).tolist(),
+    }
+
+
+def restore_flax(description: Mapping[str, Any], custom: Mapping[str, Any] | None) -> FlaxNetwork:
+    """Return the network that `describe_flax` described, taking its module from `custom`.
+
+    Raises:
+        ValueError: The module is missing from `custom`, or is not the one that was saved.
+    """
+    name = description["name"]
+    if custom is None or name not in custom:
+        raise ValueError(
+            f"This model uses a Flax module named {name!r}, whose code a model file does not "
+            f"hold. Supply it with custom={{{name!r}: module_or_function}}."
+        )
+    values = {key: _restore_value(each, custom) for key, each in description["values"].items()}
+    network = flax_network(custom[name], description["inputs"], description["outputs"], values)
+    if _shapes(network) != description["shapes"]:
+        difference = f"its parameters are {_shapes(network)}, not {description['shapes']}"
+    elif not _agree(_probe(network), np.array(description["probe"], float)):
+        difference = "it gives other outputs from the same parameters"
+    else:
+        return replace(network, name=name)
+    raise ValueError(
+        f"The Flax module given as custom[{name!r}] is different from the one that the model was "
+        f"fitted with: {difference}. Supply the original module or function."
+    )
+
+
+def _describe_value(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return [_describe_value(each) for each in value]
+    return activations.describe(value) if isinstance(value, Activation) else value
+
+
+def _restore_value(value: Any, custom: Mapping[str, Any]) -> Any:
+    if isinstance(value, list):
+        return tuple(_restore_value(each, custom) for each in value)
+    return activations.restore(value, custom) if isinstance(value, dict) else value
+
+
+def _shapes(network: FlaxNetwork) -> dict[str, list[int]]:
+    return {name: list(shape) for name, shape in network.shapes.items()}
+
+
+def _probe(network: FlaxNetwork) -> np.ndarray:
+    """Evaluate the module at made-up parameters and inputs that no library's version changes."""
+    leaves, structure = jax.tree.flatten(network.outline)
+    params = structure.unflatten(
+        _irregular(leaf.shape, phase) / math.sqrt(math.prod(leaf.shape[:-1]))
+        for phase, leaf in enumerate(leaves, start=1)
+    )
+    x = _PROBE_SIZES[:, None] * _irregular((len(_PROBE_SIZES), network.inputs), 0)
+    with jax.enable_x64(False):
+        outputs = np.asarray(jax.jit(network.apply)(params, x), float)
+    return np.where(np.isfinite(outputs), outputs, 0.0)  # JSON holds only finite numbers
+
+
+def _irregular(shape: tuple[int, ...], phase: int) -> np.ndarray:
+    return np.sin(np.arange(1.0, math.prod(shape) + 1) ** 1.5 + phase).reshape(shape)
+
+
+def _agree(actual: np.ndarray, expected: np.ndarray) -> bool:
+    """Loose enough for another processor's float32."""
+    return actual.shape == expected.shape and np.allclose(actual, expected, rtol=2e-4, atol=2e-5)

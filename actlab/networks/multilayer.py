@@ -14,13 +14,16 @@ from jax.typing import ArrayLike
 from jaxtyping import Float
 
 from actlab import activations
-from actlab.networks.contract import FREE, Factor, Priors, Pullback, Settings
-from actlab.networks.deep_start import DEEP, Signal, keeping_signal, straightest_place
+from actlab.networks.contract import FREE, Factor, Priors, Pullback, Settings, as_columns
 from actlab.networks.initialisation import (
+    DEEP,
     INITIALISERS,
     LayerDraw,
+    Signal,
     input_gain,
+    keeping_signal,
     nguyen_widrow,
+    straightest_place,
     stretch_over,
     uniform_noise,
 )
@@ -70,7 +73,7 @@ class Perceptron:
     def size(self) -> int:
         """The number of parameters."""
         layers = sum((inputs + 1) * units for inputs, units in pairwise(self.sizes))
-        return layers + self.linear_path * self.sizes[0] * self.sizes[-1]
+        return layers + self.sizes[0] * self.sizes[-1] if self.linear_path else layers
 
     def init(
         self, key: Array, settings: Settings | None = None, data: Array | None = None
@@ -78,7 +81,7 @@ class Perceptron:
         """Draw weights that put each unit's sum in its activation's active interval.
 
         The steepness is left out on purpose: dividing by it would cancel what a sweep measures.
-        A deep network's layers are also scaled on `data`, as `deep_start` explains.
+        A deep network's layers are also scaled on `data`, as `initialisation` explains.
         """
         return Weights(self._draw_layers(key, settings or Settings(), data))
 
@@ -93,7 +96,7 @@ class Perceptron:
             is_bias = np.arange(inputs + 1) == inputs
             in_use = ((np.arange(inputs + 1) < fan_in) | is_bias)[None, :]
             noise = jnp.where(in_use, uniform_noise(key, layer, units, inputs), 0)
-            width, choice = self._width(layer, settings), self._choice(layer, settings)
+            steepness, width, choice = self._of_layer(layer, settings)
             drawn = LayerDraw(noise, width, fan_in, gain)
             centre, half_width, gain = menu.facts(choice)
             initialiser = INITIALISERS[self.initialisation if layer < self.depth else "auto"]
@@ -105,8 +108,7 @@ class Perceptron:
                 weights = half_width * weights + jnp.where(is_bias, centre, 0)[None, :]
             else:
                 place = straightest_place(partial(menu, choice), units, centre, half_width)
-                mean = place / self._steepness(layer, settings)
-                weights = keeping_signal(drawn, signal, mean, half_width)
+                weights = keeping_signal(drawn, signal, place / steepness, half_width)
             layers.append(jnp.where(np.arange(units)[:, None] < width, weights, 0))
             if signal is not None:
                 plain = Perceptron(self.sizes, self.menus)  # learned shapes start as no change
@@ -121,15 +123,9 @@ class Perceptron:
     @full_precision()
     def apply(self, params: Weights, x: ArrayLike, settings: Settings | None = None) -> Array:
         """Map `(..., inputs)` to `(..., outputs)`."""
-        x = jnp.asarray(x)
-        if x.shape[-1:] != self.sizes[:1]:
-            raise ValueError(
-                f"The network {self} takes {self.sizes[0]} inputs on the last axis, "
-                f"but x has shape {x.shape}."
-            )
         respond = partial(self.respond, params, settings or Settings())
-        outputs, _ = self.forward(x.reshape(-1, self.sizes[0]).T, respond)
-        return outputs.T.reshape(*x.shape[:-1], self.sizes[-1])
+        outputs, _ = self.forward(as_columns(x, self.sizes[0], f"network {self}"), respond)
+        return outputs.T.reshape(*np.shape(x)[:-1], self.sizes[-1])
 
     def priors(self) -> Priors:
         """Give one group to each input, to each later layer and to the linear path.
@@ -154,11 +150,11 @@ class Perceptron:
         stages: Chain = ()
         fan_in = self.sizes[0]
         for layer, matrix in enumerate(params.layers):
-            width = int(np.asarray(self._width(layer, settings)))
+            _, width, choice = (np.asarray(each).item() for each in self._of_layer(layer, settings))
             stages += (Dense(matrix[:width, :fan_in].T, matrix[:width, -1]),)
             if layer == self.depth and self.linear_path:
                 stages = (Shortcut(stages, matrix[:, self.sizes[layer] : -1].T),)
-            activation = self.menus[layer].options[int(np.asarray(self._choice(layer, settings)))]
+            activation = self.menus[layer].options[choice]
             if layer < self.depth or activation != activations.linear:
                 shape = self._shape(layer, params, settings)
                 padded = (len(matrix), 1)
@@ -184,8 +180,9 @@ class Perceptron:
     ) -> Array:
         """Return a layer's outputs, with zeros for the padding. `nudge` is added to its sums."""
         a, b, c, d = self._shape(layer, params, settings)
-        matrix, choice = params.layers[layer], self._choice(layer, settings)
-        in_use = np.arange(len(matrix))[:, None] < self._width(layer, settings)
+        _, width, choice = self._of_layer(layer, settings)
+        matrix = params.layers[layer]
+        in_use = np.arange(len(matrix))[:, None] < width
         # Scaling the weights is far cheaper than scaling every row's sum.
         weights, bias = a * matrix[:, :-1], a * (matrix[:, -1:] + nudge) + b
         # Without the barrier a GPU sums their gradients in the kernel that joins them, slowly.
@@ -195,24 +192,14 @@ class Perceptron:
 
     def _shape(self, layer: int, params: Weights, settings: Settings) -> tuple[ArrayLike, ...]:
         """Return a, b, c and d of the layer's c·f(a·x + b) + d."""
-        return self._steepness(layer, settings), 0.0, 1.0, 0.0
+        steepness, _, _ = self._of_layer(layer, settings)
+        return steepness, 0.0, 1.0, 0.0
 
-    def _steepness(self, layer: int, settings: Settings) -> ArrayLike:
-        return _of_layer(settings.steepness, layer) if layer < self.depth else 1.0
-
-    def _width(self, layer: int, settings: Settings) -> ArrayLike:
-        if settings.widths is None or layer == self.depth:
-            return self.sizes[layer + 1]
-        return _of_layer(settings.widths, layer)
-
-    def _choice(self, layer: int, settings: Settings) -> ArrayLike:
-        if settings.choice is None or layer == self.depth:
-            return 0
-        return _of_layer(settings.choice, layer)
-
-
-def _of_layer(values: ArrayLike, layer: int) -> ArrayLike:
-    return values[layer] if np.ndim(values) else values  # pyright: ignore[reportIndexIssue]
+    def _of_layer(self, layer: int, settings: Settings) -> tuple[ArrayLike, ArrayLike, ArrayLike]:
+        """Return a layer's steepness, width and choice. Settings do not reach the output layer."""
+        return (settings if layer < self.depth else Settings()).of_layer(
+            layer, self.sizes[layer + 1]
+        )
 
 
 @dataclass(frozen=True)
@@ -247,3 +234,48 @@ class MLP(Perceptron):
             ]
 
         return outputs, factors
+
+
+@dataclass(frozen=True)
+class ShapedMLP(Perceptron):
+    """A perceptron that also learns a, or a, b, c and d, of c·f(a·x + b) + d.
+
+    The parameters are departures from s·(1, 0), 1, 0 and are penalised like weights. A free
+    steepness would let the weights shrink to nothing and so escape their own penalty.
+
+    Attributes:
+        learned: 1 for the steepness alone, 4 for the whole shape.
+        per_unit: Whether each unit has its own values, or each layer.
+    """
+
+    learned: int = 1
+    per_unit: bool = True
+
+    @property
+    def size(self) -> int:
+        """The number of parameters."""
+        return super().size + sum(rows * units for rows, units in self._shape_sizes())
+
+    def init(
+        self, key: Array, settings: Settings | None = None, data: Array | None = None
+    ) -> Weights:
+        """Start from the plain activation."""
+        shapes = tuple(jnp.zeros(shape) for shape in self._shape_sizes())
+        return super().init(key, settings, data)._replace(shapes=shapes)
+
+    def priors(self) -> Priors:
+        """Add one group for all the shape parameters."""
+        groups, inputs = super().priors()
+        shapes = np.full(self.size - len(groups), groups.max() + 1)
+        return Priors(np.append(groups, shapes), inputs)
+
+    def _shape_sizes(self) -> list[tuple[int, int]]:
+        return [(self.learned, units if self.per_unit else 1) for units in self.sizes[1:-1]]
+
+    def _shape(self, layer: int, params: Weights, settings: Settings) -> tuple[ArrayLike, ...]:
+        plain = super()._shape(layer, params, settings)
+        if layer == self.depth:
+            return plain
+        a, *others = params.shapes[layer][:, :, None]
+        b, c, d = others or (0.0, 0.0, 0.0)
+        return plain[0] * (1 + a), b, 1 + c, d

@@ -6,20 +6,20 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 from jax.typing import ArrayLike
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from actlab import activations
 from actlab.activations import ActivationLike
-from actlab.networks.centres import k_means
-from actlab.networks.contract import FREE, Priors, Settings, as_columns
+from actlab.networks.contract import FREE, Priors, Settings, as_columns, units_in_use
 from actlab.networks.initialisation import uniform_noise
 from actlab.networks.menu import Menu
 from actlab.stages import Activate, Chain, Dense, Distance, Shortcut, full_precision
 from actlab.stages.layers import distances
 
 _FAR = 100.0  # a radius by which any bell has fallen
+_LLOYD_STEPS = 10
 
 
 class RadialWeights(NamedTuple):
@@ -50,7 +50,7 @@ class RBF:
     @property
     def features(self) -> int:
         """How many values the output layer weighs, the bias aside."""
-        return self.units + self.linear_path * self.inputs
+        return self.units + self.inputs if self.linear_path else self.units
 
     @property
     def size(self) -> int:
@@ -95,8 +95,7 @@ class RBF:
 
     def in_use(self, settings: Settings | None) -> Array:
         """Tell the units from the padding."""
-        _, width, _ = (settings or Settings()).of_layer(0, self.units)
-        return jnp.arange(self.units) < width
+        return units_in_use(settings, self.units)
 
     def priors(self) -> Priors:
         """Give a group each to the sharpness, relevance, output weights and linear path."""
@@ -165,3 +164,37 @@ def steepness_for_spread(spread: ArrayLike, activation: ActivationLike = "gaussi
             "Give the steepness itself."
         )
     return np.asarray(brentq(above_half, 0.0, _FAR)) / spreads
+
+
+def k_means(
+    key: Array,
+    x: Float[Array, "inputs rows"],
+    weight: Float[Array, " rows"],
+    in_use: Bool[Array, " units"],
+) -> Float[Array, "inputs units"]:
+    """Return cluster centres by Lloyd's algorithm, from rows drawn at random but far apart.
+
+    Given as many units as distinct rows, each of those rows is a centre. Padding stays at zero.
+    """
+    # Dividing by exponential noise picks in proportion to the squared distance, as k-means++ does.
+    noise = uniform_noise(key, 0, 1, len(weight) - 1)[0]
+    chance = weight / (1e-6 - jnp.log(jnp.abs(noise) + 1e-7))
+
+    def add_centre(unit: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
+        centres, nearest = state
+        centre = x[:, jnp.argmax(chance * jnp.where(unit == 0, 1, nearest))]
+        squares = jnp.sum((x - centre[:, None]) ** 2, axis=0)
+        return centres.at[:, unit].set(centre), jnp.minimum(nearest, squares)
+
+    nowhere = jnp.zeros((len(x), len(in_use)), x.dtype), jnp.full_like(weight, jnp.inf)
+    centres, nearest = lax.fori_loop(0, in_use.sum(), add_centre, nowhere)
+
+    def move_to_means(_: Array, centres: Array) -> Array:
+        closeness = 2 * x.T @ centres - jnp.sum(centres**2, axis=0)[None]
+        cluster = jnp.argmax(jnp.where(in_use[None], closeness, -jnp.inf), axis=1)
+        mass = jnp.zeros(len(in_use), x.dtype).at[cluster].add(weight)[None]
+        totals = jnp.zeros_like(centres.T).at[cluster].add(x.T * weight[:, None]).T
+        return jnp.where(mass > 0, totals / jnp.where(mass > 0, mass, 1), centres)
+
+    steps = jnp.where(weight @ nearest > 0, _LLOYD_STEPS, 0)
+    return lax.fori_loop(0, steps, move_to_means, centres)

@@ -3,13 +3,12 @@
 from dataclasses import dataclass
 
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 from jaxtyping import Float
 
 from actlab import activations
 from actlab.activations import ActivationLike
-from actlab.networks.contract import Priors, Settings
+from actlab.networks.contract import Priors, Settings, units_in_use
 from actlab.networks.initialisation import input_gain, uniform_noise
 from actlab.networks.menu import Menu
 from actlab.networks.multilayer import MLP, Weights
@@ -28,13 +27,14 @@ class WaveletNetwork(MLP):
     ) -> Weights:
         """Start with wavelets of several dilations, each centred on a row of `data`."""
         hidden, output = super().init(key, settings, data).layers
-        _, width, _ = (settings or Settings()).of_layer(0, len(hidden))
         scattered = self.scatter(key, len(hidden), settings, data).astype(hidden.dtype)
-        return Weights((jnp.where(np.arange(len(hidden))[:, None] < width, scattered, 0), output))
+        return Weights(
+            (jnp.where(units_in_use(settings, len(hidden))[:, None], scattered, 0), output)
+        )
 
     def scatter(
         self, key: Array, count: int, settings: Settings | None, data: Array | None
-    ) -> Float[Array, "count inputs+1"]:
+    ) -> Float[Array, "count inputs_and_bias"]:
         """Draw the weights and biases of `count` wavelets that face in random directions.
 
         The dilations run from the inputs' spread down to about the spacing of the network's

@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 from actlab.activations import CATALOGUE, Activation, ActivationLike, distinctly_named, get
+from actlab.activations.analysis import derivative
 from actlab.activations.sampling import Floats, centre_and_radius
-from actlab.activations.trouble import derivative
 from actlab.display.style import PALETTE, axes_or_new, given_axes, literal
 from actlab.phrases import written
 

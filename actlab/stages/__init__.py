@@ -1,6 +1,6 @@
 """The steps that every fitted model is a list of."""
 
-from actlab.stages.contract import Chain, Stage, run
+from actlab.stages.contract import Chain, Stage, full_precision, run
 from actlab.stages.layers import (
     Activate,
     Affine,
@@ -11,7 +11,6 @@ from actlab.stages.layers import (
     Shortcut,
     Softmax,
 )
-from actlab.stages.precision import full_precision
 from actlab.stages.preprocessing import MSC, SNV, Encode, Impute, Resample, SavitzkyGolay, Unskew
 
 __all__ = [

@@ -1,6 +1,7 @@
 """A stage is one fitted step of a model: a few arrays and the formula that uses them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, dataclass_transform
 
@@ -41,3 +42,10 @@ def run(stages: Iterable[Stage], x: Values) -> Values:
     for step in stages:
         x = step(x)
     return x
+
+
+@contextmanager
+def full_precision() -> Iterator[None]:
+    """Apply to the products traced in a block or a decorated function, in this thread alone."""
+    with jax.default_matmul_precision("highest"):
+        yield

@@ -17,10 +17,10 @@ from actlab.training.objectives import TableObjective
 
 _LARGEST_CHANGE = 4.0  # the factor by which one update may move a penalty or a precision
 _BIAS_PRECISION = 0.2  # a weak prior, without which units drift into saturation
-_LEAST_PENALTY = 1e-3
+_LEAST_PENALTY = 1e-3  # keeps the equations solvable where the fit is exact
 _LEAST_PENALTY_FOR_CLASSES = 0.1  # separable classes would let the weights grow without end
-_MOST_PENALTY = 1e4
-_BORROWED_AT_FIRST = 3.0
+_MOST_PENALTY = 1e4  # which switches a group off
+_BORROWED_AT_FIRST = 3.0  # weights, which hold the inputs' priors together in the first stage
 _SETTLED = 0.9  # a precision that keeps this much of its value has stopped falling
 
 
@@ -143,9 +143,8 @@ def _new_penalties(
         # prior borrows some weights of average size, and more if the rows are only labels.
         crowding = inputs / objective.observations
         borrowed = 2 * crowding**2 if objective.infers_noise else 10 * crowding
-        borrowed = (borrowed + _BORROWED_AT_FIRST * first_stage) * (
-            np.arange(len(members)) < inputs
-        )
+        is_input = np.arange(len(members)) < inputs
+        borrowed = (borrowed + _BORROWED_AT_FIRST * first_stage) * is_input
         squares += borrowed * squares[:inputs].sum() / gamma[:inputs].sum()
         gamma += borrowed
 

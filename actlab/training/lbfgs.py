@@ -12,7 +12,7 @@ from jaxtyping import Float
 from actlab.training import kronecker
 from actlab.training.loop import Problem, State, noise_share, select
 
-_PAIRS = 10
+_PAIRS = 10  # of moves and changes of gradient that are remembered
 _DAMPING = 0.15  # of the objective's value, so that it fades as the fit improves
 
 

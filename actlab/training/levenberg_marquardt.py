@@ -14,7 +14,7 @@ from actlab.training.quadratics import Quadratic
 _FIRST_DAMPING = 0.12
 _HOPELESS_DAMPING = 1e6
 
-_WINDOW = 4
+_WINDOW = 4  # accepted steps without a worthwhile fall, after which a run has converged
 
 
 class MarquardtMemory(NamedTuple):

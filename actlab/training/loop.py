@@ -145,7 +145,9 @@ class Progress(NamedTuple):
 
     def after(self, value: Array, fraction: ArrayLike) -> "Progress":
         improved = value < self.mark * (1 - fraction)
-        return select(improved, Progress(value, jnp.asarray(0)), self._replace(stalled=self[1] + 1))
+        return select(
+            improved, Progress(value, jnp.asarray(0)), Progress(self.mark, self.stalled + 1)
+        )
 
 
 def noise_share(problem: Problem, theta: Array, least: float = 0.01) -> Array:
@@ -191,10 +193,12 @@ def minimise(
         return ~state.converged & jnp.isfinite(state.value) & (carry.steps < trainer.max_steps)
 
     def advance(carry: Carry) -> Carry:
-        state, steps, best, path = trainer.step(problem, carry.state), carry.steps + 1, *carry[2:]
+        state, steps, best, path = carry
+        state, steps = trainer.step(problem, state), steps + 1
         if validation is not None and best is not None:
-            progress = best[1].after(validation(state.theta), 0.0)
-            best = jnp.where(progress.stalled == 0, state.theta, best[0]), progress
+            best_theta, progress = best
+            progress = progress.after(validation(state.theta), 0.0)
+            best = jnp.where(progress.stalled == 0, state.theta, best_theta), progress
             out_of_patience = progress.stalled >= trainer.patience
             state = state._replace(converged=state.converged | out_of_patience)
         state = state._replace(converged=state.converged & (steps >= state.least_steps))

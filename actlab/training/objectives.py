@@ -94,8 +94,8 @@ class Rows(NamedTuple):
 
 def padded_length(rows: int) -> int:
     """Round a number of rows up to whole blocks of equal length, each a multiple of 16."""
-    step = 16 * -(-rows // BLOCK_ROWS)
-    return step * -(-rows // step)
+    step = 16 * math.ceil(rows / BLOCK_ROWS)
+    return step * math.ceil(rows / step)
 
 
 @dataclass(frozen=True)
@@ -116,7 +116,7 @@ class TableObjective:
 
     def __post_init__(self) -> None:
         # Cut here, outside the training loop, so that the copy is made once.
-        count = -(-self.rows.weight.size // BLOCK_ROWS)
+        count = math.ceil(self.rows.weight.size / BLOCK_ROWS)
 
         def cut(values: Array) -> Array:
             spare = -values.shape[-1] % count
@@ -187,7 +187,8 @@ class TableObjective:
 
     def _sample_blocks(self, theta: Array) -> int:
         count, length = self._blocks.weight.shape
-        return min(-(-max(_SAMPLE_ROWS, _SAMPLE_ROWS_PER_PARAMETER * theta.size) // length), count)
+        wanted = max(_SAMPLE_ROWS, _SAMPLE_ROWS_PER_PARAMETER * theta.size)
+        return min(math.ceil(wanted / length), count)
 
     def _loss(self, theta: Array, rows: Rows) -> Array:
         return rows.weight @ self.criterion.per_row(self.outputs(theta, rows.x), rows.y)

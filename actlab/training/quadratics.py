@@ -12,7 +12,7 @@ import numpy as np
 from jax import Array, lax
 
 from actlab.networks import Factor
-from actlab.networks.deep_start import DEEP
+from actlab.networks.initialisation import DEEP
 from actlab.training import jacobians
 from actlab.training.qr import QR, factorise
 

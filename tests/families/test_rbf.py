@@ -14,10 +14,11 @@ from sklearn.linear_model import LogisticRegression, Ridge
 import actlab
 from actlab.models.local_units import radial_units
 from actlab.networks import Settings, rbf, steepness_for_spread
-from actlab.networks.centres import k_means, orthogonal_least_squares
+from actlab.networks.radial import k_means
 from actlab.plots.local_units import plot_centres
 from actlab.stages import Distance
 from actlab.sweeps import leave_one_out as refits
+from actlab.training.output_layer import orthogonal_least_squares
 
 rng = np.random.default_rng(0)
 POINTS = pd.DataFrame(rng.uniform([0, 100], [2, 300], (1200, 2)), columns=["pH", "$T_$"])
