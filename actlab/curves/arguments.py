@@ -28,9 +28,8 @@ def numbers(values: Any, name: str) -> np.ndarray:
         raise ValueError(f"{name} must be an array of real numbers ({error}).") from None
     if array.size == 0:
         raise ValueError(f"{name} is empty.")
-    refuse(
-        np.isinf(array), name, "is infinite", "Remove the point, or mark it as missing with NaN."
-    )
+    remedy = "Remove the point, or mark it as missing with NaN."
+    refuse(np.isinf(array), name, "is infinite", remedy)
     return array
 
 

@@ -42,9 +42,8 @@ def _logistic4_starts(data: Measurements) -> np.ndarray:
         log_dose = np.log(_inputs(data))
     found = _grid_starts(_sigmoid, (-4, 4), log_dose, data, slopes=_SLOPES[:5], places=11, keep=1)
     a, b, c, d = np.moveaxis(found, -1, 0)
-    return np.stack(
-        [d + np.minimum(c, 0), d + np.maximum(c, 0), np.exp(-b / a), np.copysign(a, c)], -1
-    )
+    bottom, top = d + np.minimum(c, 0), d + np.maximum(c, 0)
+    return np.stack([bottom, top, np.exp(-b / a), np.copysign(a, c)], -1)
 
 
 def _logistic5_starts(data: Measurements) -> np.ndarray:
@@ -167,10 +166,8 @@ def _grid_starts(
 
     def best(curves: slice) -> np.ndarray:
         own = curves if len(u) > 1 else slice(None)
-        g = np.nan_to_num(
-            shape(a[own, :, None] * u[own, None] + b[own, :, None]), posinf=0, neginf=0
-        )
-        gains, c, d = _lines(g, y[curves], weight[curves])
+        g = shape(a[own, :, None] * u[own, None] + b[own, :, None])
+        gains, c, d = _lines(np.nan_to_num(g, posinf=0, neginf=0), y[curves], weight[curves])
         by_slope = gains.reshape(len(gains), len(slopes), places)
         # Rounding keeps a shape and its mirror image tied, so that they stay in the given order.
         chosen = np.sort(np.argsort(-by_slope.max(axis=2).round(9), kind="stable")[:, :keep])

@@ -47,15 +47,14 @@ def _findings(
     result: "CurveFit | PkaFit", draw: Callable, caption: str, curves: int
 ) -> list[Block]:
     residuals = "Residuals. A pattern in them means that the curve does not suit the data."
+    some = f"The plots show {MOST_CURVES} of {curves:,} curves."
     return [
         *map(page.warning, result.notices),
         page.table(result.table(), "Parameters, with standard errors and 95 % limits", index=True),
         page.row(
             page.plot(draw, caption), page.plot(partial(plot_curve_residuals, result), residuals)
         ),
-        page.note(f"The plots show {MOST_CURVES} of {curves:,} curves.")
-        if curves > MOST_CURVES
-        else None,
+        page.note(some) if curves > MOST_CURVES else None,
     ]
 
 

@@ -8,10 +8,9 @@ import pandas as pd
 
 from actlab.dynamics.fitter import SystemFit
 from actlab.dynamics.grid import ModelDesign
-from actlab.dynamics.saturation import limit_notices
 from actlab.dynamics.search import RoundResults
-from actlab.dynamics.segments import SignalRecord
-from actlab.dynamics.signals import Signals
+from actlab.dynamics.segments import SignalRecord, joined
+from actlab.dynamics.signals import Signals, limit_notices
 from actlab.dynamics.timeline import Timeline
 from actlab.dynamics.verdict import SimulationVerdict, judge
 from actlab.evaluation.run_tables import typed_table
@@ -170,7 +169,7 @@ def correlations(pieces: Sequence[SignalRecord], signals: Signals, lags: int) ->
     Chance alone stays within ± `band` 95 times in 100. For an input that is Bartlett's formula,
     which widens the band when both series are slow.
     """
-    u, e = (np.concatenate(each) for each in zip(*pieces, strict=True))
+    u, e = joined(pieces)
     edges = np.cumsum([len(piece.y) for piece in pieces])[:-1]
     lags = min(lags, max(len(piece.y) for piece in pieces) - 1)
 

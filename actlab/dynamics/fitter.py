@@ -61,10 +61,8 @@ def fit_arx(
 
     def solved(design: ModelDesign) -> SystemFit:
         spans = timeline.training(round_index, design.lags.memory)
-        start = ArxRegression.of(timeline.records, spans, design.lags).solve()
-        return SystemFit(
-            design, round_index=round_index, member=LaggedSystem(start.system, design.lags)
-        )
+        system, _ = ArxRegression.of(timeline.records, spans, design.lags).solve()
+        return SystemFit(design, round_index=round_index, member=LaggedSystem(system, design.lags))
 
     return [scored(timeline, solved(design)) for design in designs]
 
@@ -127,12 +125,11 @@ class Fitter:
         settings = self._run_settings(fit).settings(self._choice(fit.design))
         start, _ = self._start(fit.design.lags, round_index)
         system = structure.system(params, start, lambda p: structure.network.to_stages(p, settings))
+        system = jax.tree.map(lambda leaf: np.array(leaf, float), system)
         fit = fit._replace(
             round_index=round_index,
             params=params,
-            member=LaggedSystem(
-                jax.tree.map(lambda leaf: np.array(leaf, float), system), fit.design.lags
-            ),
+            member=LaggedSystem(system, fit.design.lags),
             status=Status(int(outcome.status)).name,
             steps=int(outcome.steps),
             errors=fit.errors[:round_index],
@@ -145,13 +142,11 @@ class Fitter:
         segments = cut(self.timeline.records, spans, lags, self.warm_up, length)
         segments = padded(segments, self.warm_up + length, count)
         segments = segments.one_step() if fit.training == ONE_STEP else segments
-        shared = self._cast(
-            TrainingData(segments, *self._start(lags, round_index), self._choice(fit.design))
-        )
-        size = sum(leaf.size for leaf in jax.tree.leaves(structure.from_arx(shared.start.system)))
+        data = TrainingData(segments, *self._start(lags, round_index), self._choice(fit.design))
+        size = sum(leaf.size for leaf in jax.tree.leaves(structure.from_arx(data.start.system)))
         footprint = 8 * size * (4 * min(segments.y.size, max(8192, 32 * size)) + 4 * size)
         self.engine.check_fits(footprint, "Use fewer lags, hidden units or channels.")
-        return Job(TrainSystem(structure, self.trainer), shared, footprint)
+        return Job(TrainSystem(structure, self.trainer), self._cast(data), footprint)
 
     def _segments(self, round_index: int) -> tuple[list[Span], int, int]:
         """Return a round's segments in a shuffled order, and the shape that they are padded to."""
@@ -209,9 +204,8 @@ class Fitter:
 
     @property
     def _menu(self) -> Menu:
-        return Menu(
-            tuple(dict.fromkeys(each for design in self.designs for each in design.activation))
-        )
+        used = (each for design in self.designs for each in design.activation)
+        return Menu(tuple(dict.fromkeys(used)))
 
     def _choice(self, design: ModelDesign) -> np.ndarray:
         return np.array([self._menu.options.index(each) for each in design.activation], np.int32)

@@ -13,9 +13,8 @@ from actlab.dynamics.findings import gather
 from actlab.dynamics.fitter import Fitter
 from actlab.dynamics.model import DynamicModel
 from actlab.dynamics.records import CheckedRecords, read_records
-from actlab.dynamics.saturation import output_limits
 from actlab.dynamics.search import RoundResults, search_arx, search_networks
-from actlab.dynamics.signals import Signals
+from actlab.dynamics.signals import Signals, output_limits
 from actlab.dynamics.timeline import CUTS, Timeline
 from actlab.engine import DeviceLike
 from actlab.engine.opening import open_engine

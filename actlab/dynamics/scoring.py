@@ -9,7 +9,7 @@ import pandas as pd
 from actlab.checks import whole_number
 from actlab.dynamics.findings import TITLES, correlations
 from actlab.dynamics.prediction import DivergenceError, ahead, free_runs, without_runaways
-from actlab.dynamics.segments import SignalRecord
+from actlab.dynamics.segments import SignalRecord, joined
 from actlab.dynamics.signals import ExtrapolationWarning, range_notice, warn_of_range
 from actlab.phrases import counted, written
 
@@ -58,7 +58,7 @@ def evaluate(model: "DynamicModel", u: Any, y: Any, steps: int, start: int | Non
         for each in _with_baseline(model)
         for name, steps in horizons.items()
     }
-    warn_of_range(np.concatenate([each.u for each in given]), model.signals.u)
+    warn_of_range(joined(given).u, model.signals.u)
     index = pd.MultiIndex.from_tuples(list(rows), names=["model", "error"])
     return pd.DataFrame(list(rows.values()), index, list(model.outputs))
 
@@ -67,8 +67,7 @@ def errors_and_notice(model: "DynamicModel", u: Any, y: Any) -> tuple[pd.DataFra
     """Return `evaluate`'s table, and as a sentence what it would warn of."""
     with warnings.catch_warnings(action="ignore", category=ExtrapolationWarning):
         errors = model.evaluate(u, y)
-    inputs = np.concatenate([each.u for each in model.signals.read(u, y)])
-    return errors, range_notice(inputs, model.signals.u)
+    return errors, range_notice(joined(model.signals.read(u, y)).u, model.signals.u)
 
 
 def describe_test(model: "DynamicModel", u: Any, y: Any) -> str:

@@ -17,6 +17,14 @@ class SignalRecord(NamedTuple):
     u: np.ndarray
     y: np.ndarray
 
+    def part(self, start: int, stop: int) -> "SignalRecord":
+        return SignalRecord(self.u[start:stop], self.y[start:stop])
+
+
+def joined(records: Sequence[SignalRecord]) -> SignalRecord:
+    """Put records end to end."""
+    return SignalRecord(*(np.concatenate(each) for each in zip(*records, strict=True)))
+
 
 class Span(NamedTuple):
     """The samples `start:stop` of one record."""
@@ -60,7 +68,7 @@ def cut(
     length: int | None = None,
 ) -> Segments:
     """Set up a free run over each span, from the `warm_up` measured samples before it."""
-    u, y = (np.concatenate(each) for each in zip(*records, strict=True))
+    u, y = joined(records)
     record, start, stop = np.array(spans).T
     offset = np.cumsum([0, *(len(each.y) for each in records)])[record]
     time = start + np.arange(-warm_up, length or (stop - start).max())[:, None]

@@ -1,6 +1,7 @@
-"""A model's inputs and outputs: their names, scaling and ranges in training."""
+"""A model's inputs and outputs: their names, scaling, ranges and limits in training."""
 
 import warnings
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,13 +13,16 @@ from actlab.data import Schema
 from actlab.data.scaling import mean_and_deviation, reciprocal
 from actlab.dynamics.logs import Clock, check_in_step, times_in
 from actlab.dynamics.records import CheckedRecords, long_pieces, paired, read_record
-from actlab.dynamics.segments import SignalRecord
+from actlab.dynamics.segments import SignalRecord, Span, joined
 from actlab.notices import Notice
 from actlab.phrases import counted, listed, written
 from actlab.stages import Affine
 
 _MARGIN = 0.1  # of the range: fresh noise often passes the old extremes by a little
 _ROUNDING = 1e-9  # of the mean, which is all the margin that a constant input has
+_FEWEST_AT_LIMIT = 8  # samples
+_BAND = 0.02  # of the output's range
+_PILE_UP = 2  # times as many samples as rounding or a steady state would put there
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +72,7 @@ class Signals:
 
     @staticmethod
     def of(data: CheckedRecords, sample_time: float | None) -> "Signals":
-        u, y = (np.concatenate(each) for each in zip(*data.records, strict=True))
+        u, y = joined(data.records)
         outputs = Channels.of(data.outputs, y)
         if constant := list(np.compress(outputs.deviation == 0, outputs.names)):
             raise ValueError(f"The output {listed(constant)} never changes. Leave it out of y.")
@@ -156,3 +160,38 @@ def warn_of_range(u: np.ndarray, known: Channels) -> None:
     if notice := range_notice(u, known):
         advice = "model.outside_domain(u) flags each such sample."
         warnings.warn(f"{notice} {advice}", ExtrapolationWarning, stacklevel=4)
+
+
+def output_limits(records: Sequence[SignalRecord], spans: Sequence[Span]) -> np.ndarray:
+    """Return `(2, outputs)`: the lower and upper limits in the spans, infinite where none shows.
+
+    A limit is where an output saturates, as a tank that overflows or a sensor at full scale does.
+    """
+    u, y = joined([records[at].part(start, stop) for at, start, stop in spans])
+    return np.array([[sign * _ceiling(u, sign * each) for each in y.T] for sign in (-1, 1)])
+
+
+def limit_notices(limits: np.ndarray | None, outputs: Channels) -> Iterator[Notice]:
+    """Tell the user of each limit, since one that is wrong would clip a simulation."""
+    if limits is None:
+        return
+    for side, at in np.argwhere(np.isfinite(limits)):
+        name, limit = outputs.names[at], written(outputs.in_units(limits).item(side, at))
+        sentence = (
+            f"The output {name!r} saturates at {limit}, so no simulation passes that. "
+            "If this is no real limit, turn saturation off."
+        )
+        yield Notice("saturation", sentence, columns=[name])
+
+
+def _ceiling(u: np.ndarray, y: np.ndarray) -> float:
+    """Return the largest value, if y piles up there whatever the input does."""
+    top = y.max()
+    is_held = y == top
+    held, below = is_held.sum(), y[~is_held]
+    if held < _FEWEST_AT_LIMIT or not below.size:
+        return np.inf
+    # A coarsely rounded signal repeats its next value too, and a steady state has one input.
+    nearby = np.sum(below >= min(below.max(), top - _BAND * np.ptp(y)))
+    same_input = np.unique(u[is_held], axis=0, return_counts=True)[1].max()
+    return top if held >= _PILE_UP * max(nearby, same_input) else np.inf

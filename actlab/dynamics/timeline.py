@@ -7,7 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from actlab.dynamics.arx import widened
-from actlab.dynamics.segments import Lags, SignalRecord, Span, at_scored, cut, divided, predictions
+from actlab.dynamics.segments import (
+    Lags,
+    SignalRecord,
+    Span,
+    at_scored,
+    cut,
+    divided,
+    joined,
+    predictions,
+)
 from actlab.dynamics.system import System
 
 CUTS = (0.6, 0.8, 1.0)
@@ -90,7 +99,7 @@ class Timeline:
 
     @cached_property
     def _limit(self) -> np.ndarray:
-        return _RUNAWAY * np.abs(np.concatenate([each.y for each in self.records])).max(axis=0)
+        return _RUNAWAY * np.abs(joined(self.records).y).max(axis=0)
 
     def _ends(self, fraction: float) -> list[int]:
         """Return how much of each record lies before a fraction of all the scored time."""

@@ -9,8 +9,8 @@ from scipy.signal import butter, lfilter
 
 from actlab.dynamics import identify
 from actlab.dynamics.arx import dead_times
-from actlab.dynamics.saturation import output_limits
 from actlab.dynamics.segments import SignalRecord, Span
+from actlab.dynamics.signals import output_limits
 from actlab.dynamics.verdict import judge
 from actlab.training import LevenbergMarquardt
 
