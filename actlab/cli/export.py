@@ -5,6 +5,9 @@ from typing import Annotated
 
 import typer
 
+from actlab.runs.options import ForceFile
+from actlab.runs.output import check_destination
+
 
 def export(
     model: Annotated[Path, typer.Argument(help="A model file, such as model.safetensors.")],
@@ -23,11 +26,11 @@ def export(
         int | None,
         typer.Option(help="Significant digits in latex and text. By default, as few as suffice."),
     ] = None,
-    force: Annotated[bool, typer.Option("--force", help="Replace an existing FILE.")] = False,
+    force: ForceFile = False,
 ) -> None:
     """Write a model as C, Python, ONNX, a workbook or equations, with its preprocessing."""
     if out is not None:
-        _check_destination(out, model, force)
+        check_destination(out, {"the model": model}, force, "model.c")
     elif to not in (None, "text", "latex"):
         raise ValueError(f"--to {to} needs a file to write. Add --out FILE.")
 
@@ -41,14 +44,3 @@ def export(
     else:
         exporting.export(fitted, out, to, digits=digits)
         typer.echo(f"Wrote {out}.", err=True)
-
-
-def _check_destination(out: Path, model: Path, force: bool) -> None:
-    if not out.exists():
-        return
-    if model.exists() and out.samefile(model):
-        raise ValueError(f"--out {out} would overwrite the model. Choose another name.")
-    if not out.is_file():
-        raise ValueError(f"--out {out} is not a file. Name one, such as model.c.")
-    if not force:
-        raise ValueError(f"{out} exists. Choose another name, or add --force to replace it.")

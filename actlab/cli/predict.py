@@ -1,13 +1,12 @@
 """`actlab predict`: apply a saved model to a table."""
 
-import sys
-import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from actlab.runs.output import as_csv, check_csv_destination, write_csv
+from actlab.runs.options import ForceFile
+from actlab.runs.output import check_csv_destination, warnings_as_notes, write_table
 from actlab.runs.reading import Reading, announce, errors_in_flags, with_reading_options
 
 if TYPE_CHECKING:
@@ -34,7 +33,7 @@ def predict(
     level: Annotated[
         float, typer.Option(help="The share of measurements that the intervals should hold.")
     ] = 0.9,
-    force: Annotated[bool, typer.Option("--force", help="Replace an existing FILE.csv.")] = False,
+    force: ForceFile = False,
     *,
     reading: Reading,
 ) -> None:
@@ -42,29 +41,18 @@ def predict(
     # Imported on use, so that --help need not wait for JAX and pandas.
     from actlab.data.schema import read_inputs
 
-    if out is not None:
-        check_csv_destination(out, [model, data], force)
+    check_csv_destination(out, model, data, force)
     fitted = _load_predictor(model)
     with errors_in_flags():
         table, unused = read_inputs(data, fitted.schema, **reading)
     announce(data, table)
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", UserWarning)
+    with warnings_as_notes() as warned:
         predictions = fitted.predict_table(table, level)
         on_errors = _error_notes(fitted, table)
 
     # Sample names, measured targets and the like tell the reader which row is which.
     written = unused.drop(columns=predictions.columns, errors="ignore").join(predictions)
-    if out is None:
-        sys.stdout.write(as_csv(written))
-    else:
-        write_csv(out, written)
-    notes = [str(warning.message) for warning in caught]
-    notes += _input_notes(fitted, table, predictions) + on_errors
-    if out is not None:
-        notes.append(f"Wrote {out}.")
-    for note in dict.fromkeys(notes):
-        typer.echo(note, err=True)
+    write_table(written, out, [*warned, *_input_notes(fitted, table, predictions), *on_errors])
 
 
 def _load_predictor(path: Path) -> "Model":

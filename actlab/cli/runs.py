@@ -9,8 +9,8 @@ from typing import Annotated, Any
 
 import typer
 
-from actlab.runs import options as values
-from actlab.runs.options import Cache, Force, enable_cache, option
+from actlab.runs.commands import record, use_cache, where_recorded
+from actlab.runs.options import Cache, Force, option, setting
 
 _SECONDS_TO_CONNECT = 20
 
@@ -22,7 +22,7 @@ def run(
         list[str] | None,
         typer.Option("--set", metavar="KEY=VALUE", help="Such as hidden=2,4,8. May be repeated."),
     ] = None,
-    module: Annotated[str | None, option("FILE.py", "Take your own activations from it.")] = None,
+    module: Annotated[str | None, option("FILE.py", "Take your own code from it.")] = None,
     scheduler: Annotated[str | None, option("ADDRESS", "Train on this Dask cluster.")] = None,
     check: Annotated[
         bool, typer.Option("--check", help="Only check the config, and print it resolved.")
@@ -34,22 +34,21 @@ def run(
 
     The same command again resumes, and a wider grid reuses the fits that are there.
     """
-    overrides = dict(map(values.setting, settings or ()))
+    overrides = dict(map(setting, settings or ()))
     folder = out or Path("runs") / config.stem
 
-    from actlab.experiment import checking, running
+    from actlab.experiment.running import must_keep, read_experiment
     from actlab.runs.toml_text import as_toml
 
-    custom = _names_in(module) if module else {}
-    checked = checking.check(config, overrides, custom)
+    experiment = read_experiment(config, overrides, _names_in(module) if module else {})
     if check:
-        typer.echo(as_toml(checked.config), nl=False)
+        typer.echo(as_toml(experiment.config), nl=False)
         return
-    keep_config = running.must_keep(config, folder, overrides)
-    if cache:
-        enable_cache()
+    keep_config = must_keep(config, folder, overrides)
+    use_cache(cache)
     with _cluster(scheduler) as executor:
-        record(checked, folder, force, custom=custom, keep_config=keep_config, executor=executor)
+        results = record(experiment, folder, force, keep_config=keep_config, executor=executor)
+    typer.echo(f"{results.text}\n{where_recorded(folder)}")
 
 
 def show(
@@ -86,21 +85,6 @@ def compare(
             typer.echo(f"\nThe function {name!r} changed between these runs.")
     if len(set(table["data"])) > 1:
         typer.echo("\nThe data differ, so the errors may not be comparable.")
-
-
-def record(checked: Any, folder: Path, force: bool, **options: Any) -> None:
-    """Run a checked config into a folder, and print the account."""
-    import matplotlib
-
-    from actlab.experiment.running import conduct
-
-    matplotlib.use("agg")
-    try:
-        results = conduct(checked, folder, force=force, **options)
-    except KeyboardInterrupt:
-        typer.echo(f"\nThe finished fits are in {folder}. The same command resumes.", err=True)
-        raise
-    typer.echo(f"{results.text}\n\nThe run is recorded in {folder}. Open {folder / 'report.html'}.")
 
 
 def _names_in(module: str) -> dict[str, Any]:

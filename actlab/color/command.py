@@ -5,14 +5,14 @@ from typing import Annotated
 
 import typer
 
-from actlab.runs.options import option
-from actlab.runs.output import check_destinations
+from actlab.runs.options import ForceFile, option
+from actlab.runs.output import check_destination, check_writable
 
 
 def color(
     image: Annotated[Path, typer.Argument(help="A PNG or JPEG file.")],
     out: Annotated[Path, option("FILE", "The result: a .png or .jpg file.")],
-    force: Annotated[bool, typer.Option("--force", help="Replace an existing FILE.")] = False,
+    force: ForceFile = False,
     radius: Annotated[float, option("SHARE", "The surroundings, per longer side (0.1).")] = 0.1,
     spread: Annotated[str, option("KIND", "local (default) or global.")] = "local",
     activation: Annotated[str, option("NAME", "Any bounded one (sigmoid).")] = "sigmoid",
@@ -20,7 +20,8 @@ def color(
     floor: Annotated[float, option("SHARE", "More keeps flat areas smoother (0.02).")] = 0.02,
 ) -> None:
     """Take the colour of the light out of a picture, even where it varies from place to place."""
-    check_destinations([out], [image], force)
+    check_destination(out, {"the picture": image}, force, "corrected.png")
+    check_writable(out.parent)
 
     from actlab.color import color_constancy, read_image, write_image
     from actlab.color.files import check_format

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from actlab.runs.changes import brief, flatten
-from actlab.runs.entries import MODEL, RECORD, has_results_only, read_entries, sha256
+from actlab.runs.entries import MODEL, RECORD, read_entries, sha256
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -54,7 +54,7 @@ class Record:
 
     @cached_property
     def summary(self) -> "pd.DataFrame":
-        """One row per configuration and baseline, or per activation in a comparison."""
+        """One row per configuration and baseline, or per activation, size or parameter."""
         return self.table("summary")
 
     @cached_property
@@ -67,7 +67,8 @@ class Record:
         """The model that the run handed over."""
         from actlab.loading import load
 
-        return load(self._file(MODEL), self._custom)
+        saved = (name for name in self._entries["files"] if name.endswith(".safetensors"))
+        return load(self._file(next(saved, MODEL)), self._custom)
 
     @property
     def best(self) -> dict[str, Any]:
@@ -95,7 +96,7 @@ class Record:
     def _file(self, name: str) -> Path:
         if name not in self._entries["files"]:
             raise ValueError(f"{self.folder} is of kind {self.config['kind']!r}, with no {name}.")
-        return self.folder / name
+        return self.folder / Path(name).name
 
     def _finding(self, name: str) -> dict[str, Any]:
         if name not in self.findings:
@@ -112,11 +113,6 @@ def open_run(folder: str | os.PathLike[str], custom: Mapping[str, Any] | None = 
         custom: The activations or Flax modules of your own that its model needs, by name.
     """
     folder = Path(folder).expanduser()
-    if has_results_only(folder):
-        raise ValueError(
-            f"{folder} has no {RECORD}, as with actlab 0.1.0, so it cannot be reopened whole. "
-            f"Its {MODEL} still opens with actlab.load, and its tables with pandas."
-        )
     if (entries := read_entries(folder)) is None:
         raise ValueError(f"{folder} is not a run folder: it has no {RECORD}.")
     if not entries["finished"]:

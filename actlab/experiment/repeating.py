@@ -11,14 +11,15 @@ from actlab import activations
 from actlab.checks import as_list, is_grid
 from actlab.data import Fold, Target
 from actlab.data.encoding import index_columns
-from actlab.experiment import sweeps
-from actlab.experiment.checking import check
+from actlab.experiment.sweeps import SWEEP, results_of
+from actlab.families.estimators import read_baselines
+from actlab.families.options import AXES, KEYWORD_AXES
 from actlab.io.columns import as_table
 from actlab.io.writing import write_atomically
-from actlab.runs.folder import claim, parquet_bytes, reproduction
-from actlab.runs.probes import probes
-from actlab.runs.schema import SweepGrid, SweepModel, SweepTraining
-from actlab.runs.sources import Config
+from actlab.runs.checking import check
+from actlab.runs.folder import claim, reproduction
+from actlab.runs.kind import parquet_bytes
+from actlab.runs.schema import OPTIONS
 from actlab.runs.values import CUSTOM
 from actlab.snapshots import name_of
 from actlab.sweeps.final_models import Call
@@ -37,16 +38,15 @@ def save_sweep(result: SweepResult, out: str | os.PathLike[str], *, force: bool 
         raise ValueError("A result that has been pickled no longer holds its data. Save it first.")
     table, roles = _table_of(final_models.call, final_models.study.data.target)
     custom: dict[str, Any] = {}
-    raw = {"data": {"path": os.path.relpath(folder / DATA), **roles}}
-    config = check(
-        raw | _sections(final_models.call, result.folds, custom), None, custom, {"data": table}
-    ).config
+    data = {"path": os.path.relpath(folder / DATA), **roles}
+    keys = _keys(final_models.call, result.folds, custom)
+    experiment = check(SWEEP, {"data": data}, keys, custom, tables={"data": table})
 
     content = parquet_bytes(table)
-    results = sweeps.results_of(result, reproduction(config, folder))
-    results.files[DATA] = lambda path: write_atomically(path, content)
-    with claim(folder, config, probes(config, custom), sweeps.FILES, force, data=content) as held:
-        held.finish(results)
+    results = results_of(result, reproduction(experiment.config, folder))
+    writers = dict(zip(SWEEP.files, results.writers, strict=True))
+    with claim(folder, experiment, force, data=content) as held:
+        held.finish(results, writers | {DATA: lambda path: write_atomically(path, content)})
 
 
 def _table_of(call: Call, target: Target) -> tuple[pd.DataFrame, dict[str, Any]]:
@@ -77,7 +77,7 @@ def _table_of(call: Call, target: Target) -> tuple[pd.DataFrame, dict[str, Any]]
     return pd.DataFrame(columns), roles | options | {"missing": missing}
 
 
-def _sections(call: Call, folds: list[Fold], custom: dict[str, Any]) -> Config:
+def _keys(call: Call, folds: list[Fold], custom: dict[str, Any]) -> dict[str, Any]:
     """Write a sweep's keywords as a config does, moving any code into `custom`."""
 
     def own(name: str, code: Any) -> str:
@@ -92,31 +92,37 @@ def _sections(call: Call, folds: list[Fold], custom: dict[str, Any]) -> Config:
         is_built_in = all(activations.CATALOGUE.get(each.name) == each for each in found.parts)
         return found.name if is_built_in else own(found.name, found)
 
+    def written(key: str, value: Any) -> Any:
+        if key in ("activation", "output_activation"):
+            return activation(value)
+        if value is None:
+            return "none"
+        if key == "preprocessing":
+            return str(value)
+        if isinstance(value, tuple):
+            return tuple(written(key, each) for each in value)
+        is_plain = isinstance(value, str | int | float | np.generic)
+        return value if is_plain else own(name_of(value), value)
+
     given = {key: value for key, value in call.arguments.items() if value is not None}
-    for key in given.keys() & {"hidden", "activation", "steepness", "weight_decay"}:
-        given[key] = as_list(given[key], key)
-    for key in given.keys() & {"learning_rate", "preprocessing"}:
-        given[key] = ["none" if each is None else each for each in as_list(given[key], key)]
-    unset = "none" if given["network"] == "mlp" else "auto"  # as `sweep` reads None
-    given["preprocessing"] = list(map(str, given.get("preprocessing", [unset])))
-    if "activation" in given:
-        given["activation"] = list(map(activation, given["activation"]))
-    if is_grid(given.get("seeds")):
-        given["seeds"] = as_list(given["seeds"], "seeds")
-    for key in ("network", "trainer"):
-        if not isinstance(code := given[key], str):
-            given[key] = own(name_of(code), code)
-    given["output_activation"] = activation(given["output_activation"])
     given["dtype"] = np.dtype(given["dtype"]).name
     if not isinstance(given.get("device"), str):
         given.pop("device", None)
+    # `sweep` reads None as scaling only, except that a family may then choose for itself.
+    given.setdefault("preprocessing", "none" if given["network"] == "mlp" else "auto")
 
-    sections = {"model": SweepModel, "grid": SweepGrid, "training": SweepTraining}
-    return {
-        "seed": given["seed"],
-        "splits": {"cv": _cv(call, folds), "nested": given["nested"]},
-        **{name: {key: given.get(key) for key in s.model_fields} for name, s in sections.items()},
-    }
+    keys = {"seed": given["seed"], "cv": _cv(call, folds)}
+    if is_grid(given.get("seeds")):
+        keys["seeds"] = as_list(given["seeds"], "seeds")
+    for name in (*(option.name for option in OPTIONS), "chunk_size"):
+        if name in given and name not in keys:
+            keys[name] = written(name, given[name])
+    axes = {name: given[name] for name in KEYWORD_AXES if name in given}
+    for name, values in {**axes, **given.get("parameters", {})}.items():
+        key = name if any(axis.name == name for axis in AXES) else f"parameters.{name}"
+        keys[key] = [written(name, each) for each in as_list(values, name)]
+    estimators = read_baselines(given.get("baselines"), are_classes=False)
+    return keys | {"baselines": [own(each.name, each.estimator) for each in estimators] or None}
 
 
 def _cv(call: Call, folds: list[Fold]) -> Any:

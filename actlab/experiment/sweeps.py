@@ -6,21 +6,25 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import pandas as pd
+from pydantic import AfterValidator, BeforeValidator
 
+from actlab.data import prepare
 from actlab.families.mlp import Multilayer
+from actlab.families.options import AXES, KEYWORD_AXES
 from actlab.io.writing import write_atomically
-from actlab.runs.folder import Results, csv, parquet
-from actlab.runs.schema import SweepGrid
+from actlab.runs import schema, values
+from actlab.runs.checking import ConfigError
+from actlab.runs.kind import Experiment, ExperimentKind, Results, csv, parquet
+from actlab.runs.schema import keys, optional
 from actlab.runs.sources import Config, columns_of, file_of, inputs_of
-from actlab.runs.values import Custom, keywords
 from actlab.sweeps.recipe import own_recipe
 from actlab.sweeps.result import SweepResult
 from actlab.sweeps.sweeping import sweep
 
-FILES = (
+_FILES = (
     "model.safetensors",
     "report.html",
     "runs.parquet",
@@ -30,6 +34,7 @@ FILES = (
     "predictions.csv",
     "sweep.png",
 )
+
 _SHAPE = {
     "hidden": Multilayer().defaults(sweeping=True)["hidden"],
     "activation": ["tanh"],
@@ -38,8 +43,47 @@ _SHAPE = {
 _CHOSEN = (*_SHAPE, "preprocessing")  # by a recipe or a family, if the grid leaves them open
 
 
-def settle(config: Config) -> None:
+def _options_in(section: str) -> list[str]:
+    return [option.name for option in schema.OPTIONS if option.section == section]
+
+
+class SweepData(schema.Samples):
+    target: schema.SomeColumns | None = None
+    weights: str | None = None
+    task: schema.Task | None = None
+    keep_gross_errors: bool | None = None
+
+
+class SweepGrid(keys(*(axis.name for axis in AXES), *_options_in("grid"))):
+    parameters: Annotated[dict[str, Any], AfterValidator(values.parameters)] | None = None
+
+
+SweepSplits = keys(*_options_in("splits"))
+SweepModel = keys(*_options_in("model"))
+SweepTraining = keys(*_options_in("training"), "chunk_size")
+Baselines = Annotated[
+    list[Annotated[str, AfterValidator(values.baseline)]], BeforeValidator(values.listed)
+]
+
+
+class SweepConfig(values.Section):
+    """The arguments of `actlab.sweep`."""
+
+    kind: str
+    seed: schema.Seed = 0
+    baselines: Baselines | None = None
+    data: SweepData
+    test: schema.TableSource | None = None
+    splits: SweepSplits = optional(SweepSplits)
+    model: SweepModel = optional(SweepModel)
+    grid: SweepGrid = optional(SweepGrid)
+    training: SweepTraining = optional(SweepTraining)
+
+
+def _settle(config: Config, tables: Mapping[str, pd.DataFrame]) -> None:
     """Write out what a grid of the user's own leaves unsaid. The default recipe's stays open."""
+    if "test" in tables:
+        _check_unseen(tables["test"], tables["data"], config["data"])
     grid, is_mlp = config["grid"], config["model"]["network"].lower() == "mlp"
     if grid.get("preprocessing") == ["auto"]:
         del grid["preprocessing"]
@@ -53,6 +97,16 @@ def settle(config: Config) -> None:
     fill_in(grid, (_SHAPE if is_mlp else {}) | defaults)
 
 
+def _check_unseen(unseen: pd.DataFrame, table: pd.DataFrame, data: Mapping[str, Any]) -> None:
+    """Refuse, before any training, test rows that a model of `table` could not be judged on."""
+    trained_on = prepare(**_data_keywords(table, data))
+    try:
+        trained_on.schema.encode(unseen, role="The test file")
+        trained_on.target.encode(columns_of(unseen, data["target"], "The test file"))
+    except ValueError as error:
+        raise ConfigError(f"test: {error}") from None
+
+
 def fill_in(grid: dict[str, Any], defaults: Mapping[str, Any]) -> None:
     """Add the defaults that a grid lacks, keeping its keys in their usual order."""
     full = copy.deepcopy(dict(defaults)) | grid
@@ -60,37 +114,42 @@ def fill_in(grid: dict[str, Any], defaults: Mapping[str, Any]) -> None:
     grid.update({key: full[key] for key in SweepGrid.model_fields if key in full})
 
 
-def perform(
-    config: Config,
-    tables: Mapping[str, pd.DataFrame],
-    custom: Custom,
-    reproduce: str,
-    **engine: Any,
-) -> Results:
-    """Run a sweep."""
-    data, unseen = config["data"], tables.get("test")
-    test = None if unseen is None else (unseen, columns_of(unseen, data["target"], "test"))
+def _data_keywords(table: pd.DataFrame, data: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        "X": inputs_of(table, data),
+        "y": columns_of(table, data["target"]),
+        "groups": data.get("groups"),
+        "sample_weight": data.get("weights"),
+        "task": data.get("task"),
+        "keep_gross_errors": data.get("keep_gross_errors", False),
+    }
+
+
+def _perform(experiment: Experiment) -> Results:
+    config, unseen = experiment.config, experiment.tables.get("test")
+    options = experiment.keywords("splits", "model", "grid", "training")
+    for name in (axis.name for axis in AXES):
+        if name in options and name not in KEYWORD_AXES:
+            options.setdefault("parameters", {})[name] = options.pop(name)
+    baselines = [name.removeprefix(values.CUSTOM) for name in config.get("baselines", ())]
     result = sweep(
-        inputs_of(tables["data"], data),
-        columns_of(tables["data"], data["target"], "data.target"),
-        groups=data.get("groups"),
-        sample_weight=data.get("weights"),
-        task=data.get("task"),
-        keep_gross_errors=data.get("keep_gross_errors", False),
-        **keywords(config, custom, "splits", "model", "grid", "training"),
-        **engine,
+        **_data_keywords(experiment.tables["data"], config["data"]),
+        seed=config["seed"],
+        baselines={name: experiment.custom[name] for name in baselines} or None,
+        **options,
+        **experiment.engine,
     )
-    results = results_of(result, reproduce, test)
+    test = None if unseen is None else (unseen, columns_of(unseen, config["data"]["target"]))
+    results = results_of(result, experiment.reproduce, test)
     left_open = result.runs.filter([key for key in _CHOSEN if key not in config["grid"]])
     results.findings["tried"] = {key: each.unique().tolist() for key, each in left_open.items()}
     if test is None:
         return results
-    text = result.account(test, str(file_of(config["test"])))
-    return results._replace(text="\n".join([text, *test[0].attrs.get("notices", ())]))
+    return results._replace(text=result.account(test, str(file_of(config["test"]))))
 
 
 def results_of(result: SweepResult, reproduce: str, test: Any = None) -> Results:
-    """Return what a sweep leaves in its folder. This trains the final model."""
+    """Return what a sweep leaves in its folder."""
     verdict = result.verdict
     findings = {
         "criterion": verdict.criterion,
@@ -100,17 +159,16 @@ def results_of(result: SweepResult, reproduce: str, test: Any = None) -> Results
         "verdict": asdict(verdict),
     }
     writers = (
-        result.model.save,
+        lambda path: result.model.save(path),  # the final model is trained only if it is written
         partial(result.report, test=test, reproduce=reproduce),
         parquet(result.runs),
         parquet(result.summary),
         csv(result.summary),
         parquet(result.predictions),
-        csv(result.predictions.rename_axis("row").reset_index()),
+        csv(lambda: result.predictions.rename_axis("row").reset_index()),
         partial(_draw, result),
     )
-    text = str(result)
-    return Results(result, text, result.device, findings, dict(zip(FILES, writers, strict=True)))
+    return Results(result, str(result), result.notices, findings, writers, result.device)
 
 
 def _draw(result: SweepResult, path: Path) -> None:
@@ -121,3 +179,7 @@ def _draw(result: SweepResult, path: Path) -> None:
     figure.savefig(picture, format="png", dpi=130)
     plt.close(figure)
     write_atomically(path, picture.getvalue())
+
+
+_COLUMNS = ("target", "ignore", "groups", "weights")
+SWEEP = ExperimentKind("sweep", SweepConfig, _perform, _FILES, _COLUMNS, _settle)

@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from actlab.runs.toml_text import is_list_of_tables
+
 # These decide where the fits run and what else is reported, and not what is found.
-_INCIDENTAL = ("path", "device", "chunk_size")
+_INCIDENTAL = ("path", "device", "chunk_size", "baselines")
 _LONGEST_VALUE = 60
 
 
@@ -14,7 +16,7 @@ def flatten(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     for key, value in table.items():
         if isinstance(value, Mapping):
             flat |= flatten(value, f"{prefix}{key}.")
-        elif isinstance(value, list) and value and isinstance(value[0], Mapping):
+        elif is_list_of_tables(value):
             for at, entry in enumerate(value):
                 flat |= flatten(entry, f"{prefix}{key}[{at}].")
         else:
@@ -23,14 +25,22 @@ def flatten(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def conflicts(
-    old: Mapping[str, Any], new: Mapping[str, Any], tried: Mapping[str, Any]
+    old: Mapping[str, Any],
+    new: Mapping[str, Any],
+    tried: Mapping[str, Any],
+    defaults: Mapping[str, Any],
 ) -> Iterator[str]:
     """Yield each way in which a new config is more than the old one with a wider grid.
 
     Args:
         tried: The values that the old run chose for itself, by their keys in the grid.
+        defaults: Those of today's keys, some of which the old run's actlab may not have had.
     """
-    before, after = flatten(old), flatten(new)
+    if old.get("kind") != new["kind"]:
+        yield f"kind was {brief(old.get('kind'))} and is now {new['kind']}"
+        return
+    after = flatten(new)
+    before = {key: v for key, v in flatten(defaults).items() if key in after} | flatten(old)
     before |= {key: values for key, values in flatten(tried, "grid.").items() if key in after}
     for key in before | after:
         was, now = before.get(key), after.get(key)

@@ -20,12 +20,6 @@ _FIELDS = {"config": dict, "data": dict, "custom": dict, "versions": dict, "fini
 _WHEN_FINISHED = {"device": str, "text": str, "findings": dict, "files": dict}
 
 
-def has_results_only(folder: Path) -> bool:
-    """Tell whether a folder is as actlab 0.1.0 left it, with a sweep's files and no record."""
-    has_results = all((folder / name).is_file() for name in (MODEL, "runs.parquet"))
-    return has_results and not (folder / RECORD).exists()
-
-
 def read_entries(folder: Path) -> dict[str, Any] | None:
     """Return what a folder's record says, or None if it has none."""
     if not (path := folder / RECORD).is_file():

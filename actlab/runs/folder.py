@@ -4,25 +4,29 @@ import copy
 import errno
 import hashlib
 import json
-import os
 import platform
 import re
 import shutil
 import tomllib
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import filelock
-import pandas as pd
 
-from actlab.engine.provenance import differences, versions
-from actlab.io.writing import csv_bytes, write_atomically
+from actlab.engine import describe_devices, find_devices
+from actlab.engine.provenance import versions
+from actlab.io.writing import write_atomically
 from actlab.runs.changes import conflicts
-from actlab.runs.entries import FORMAT, RECORD, has_results_only, read_entries, sha256
+from actlab.runs.checking import defaults_of
+from actlab.runs.entries import FORMAT, RECORD, read_entries, sha256
+from actlab.runs.kind import Experiment, Results, Writer, perform
+from actlab.runs.output import check_writable
+from actlab.runs.probes import probes
 from actlab.runs.schema import relative
 from actlab.runs.sources import Config, file_of, sources
 from actlab.runs.toml_text import as_toml
@@ -37,47 +41,29 @@ _LONGEST_SHOWN = 5000
 _DRAFT = re.compile(r"\.[0-9a-f]{32}\.part")
 _REMEDY = "Choose another folder, or add --force to replace the results."
 
-Writer = Callable[[Path], Any]
 
-
-class Results(NamedTuple):
-    """What an experiment leaves in its folder.
-
-    Attributes:
-        result: What the call in Python returned.
-        text: The account to print.
-        findings: Headline facts that JSON can hold.
-        files: What writes each file, by its name.
-    """
-
-    result: Any
-    text: str
-    device: str
-    findings: dict[str, Any]
-    files: dict[str, Writer]
-
-
-def parquet(table: pd.DataFrame) -> Writer:
-    return lambda path: write_atomically(path, parquet_bytes(table))
-
-
-def parquet_bytes(table: pd.DataFrame) -> bytes:
-    """A Parquet column has one type, so one that mixes 8 with "8x4" is written as text."""
-    objects = table.loc[:, (table.dtypes == "object").to_numpy()]
-    mixed = [name for name, column in objects.items() if len(set(map(type, column.dropna()))) > 1]
-    as_text = {str(name): table[name].map(str, na_action="ignore") for name in mixed}
-    return table.assign(**as_text).to_parquet()
-
-
-def csv(table: pd.DataFrame) -> Writer:
-    return lambda path: write_atomically(path, csv_bytes(table))
+def conduct(
+    experiment: Experiment,
+    out: Path,
+    force: bool = False,
+    keep_config: bool = False,
+    executor: Any = None,
+    progress: bool | None = None,
+) -> Results:
+    """Run an experiment into a folder, training only the fits that its store lacks."""
+    with claim(out, experiment, force, keep_config) as folder:
+        engine = {"store": out / STORE, "executor": executor, "progress": progress}
+        reproduce = reproduction(experiment.config, out)
+        results = perform(replace(experiment, reproduce=reproduce, engine=engine))
+        folder.finish(results, dict(zip(experiment.kind.files, results.writers, strict=True)))
+    return results
 
 
 def reproduction(config: Config, folder: Path) -> str:
     """Return the command that repeats a run from within its folder, and its config."""
     text = as_toml(_seen_from(folder, config))
+    module = " --module YOUR_FUNCTIONS.py" if f'"{CUSTOM}' in text else ""
     text = text if len(text) < _LONGEST_SHOWN else "# (too long to show)"
-    module = " --module YOUR_FUNCTIONS.py" * (f'"{CUSTOM}' in text)
     return f"actlab run {CONFIG}{module} --out again\n\n# {CONFIG}\n{text}"
 
 
@@ -96,7 +82,7 @@ class Folder:
     """A run folder that this process holds. Open one with `claim`."""
 
     def __init__(self, path: Path, entries: dict[str, Any], force: bool, keep_config: bool) -> None:
-        self.path, self.store = path, path / STORE
+        self.path = path
         self._entries, self._force, self._keep_config = entries, force, keep_config
         self._begun: list[str] = []
 
@@ -133,16 +119,16 @@ class Folder:
             for name in self._begun:
                 (self.path / name).unlink()
 
-    def finish(self, results: Results) -> None:
+    def finish(self, results: Results, writers: Mapping[str, Writer]) -> None:
         """Write the results. The folder counts as unfinished until the last one is there.
 
         The record gets each file's hash before the file gets its place. So after an interruption
         at any moment, a file that matches no hash is one that the user has edited.
         """
         with _drafts(self.path) as drafts:
-            for name, write in results.files.items():
+            for name, write in writers.items():
                 write(drafts / name)
-            files = {name: sha256(drafts / name) for name in results.files}
+            files = {name: sha256(drafts / name) for name in writers}
             self.check_unedited(files, files)  # again, since training may have taken hours
             earlier = self._as_written()
             self._write_config()
@@ -152,7 +138,9 @@ class Folder:
         for name in earlier.keys() - files.keys():
             if earlier[name] not in self._entries["data"].values():  # which makes it an input
                 (self.path / name).unlink()
-        said = {"device": results.device, "findings": results.findings, "text": results.text}
+        asked = self._entries["config"].get("training", {}).get("device")
+        device = results.device or describe_devices(find_devices(asked))
+        said = {"device": device, "findings": results.findings, "text": results.text}
         self._write_record({"finished": True, **said, "files": files})
 
     def _as_written(self) -> dict[str, str]:
@@ -187,9 +175,7 @@ class Folder:
 @contextmanager
 def claim(
     path: Path,
-    config: Config,
-    custom: Mapping[str, Any],
-    names: Sequence[str],
+    experiment: Experiment,
     force: bool,
     keep_config: bool = False,
     data: bytes | None = None,
@@ -197,11 +183,10 @@ def claim(
     """Lock a folder for an experiment, after checking that it may write there.
 
     Args:
-        custom: What tells each of the user's functions from another of the same name.
-        names: The files that the experiment will write.
         keep_config: Whether the folder's config is the input, and so must stay as it is.
         data: The content of the data file, if that is yet to be written.
     """
+    config, names = experiment.config, experiment.kind.files
     entries = {
         "format": FORMAT,
         "finished": False,
@@ -209,7 +194,7 @@ def claim(
         "data": {key: sha256(file_of(source)) for key, source in sources(config)}
         if data is None
         else {"data": hashlib.sha256(data).hexdigest()},
-        "custom": dict(custom),
+        "custom": probes(config, experiment.custom),
         "versions": {"python": platform.python_version(), **versions()}
         | {name: version(name) for name in _OTHER_LIBRARIES},
     }
@@ -218,11 +203,12 @@ def claim(
         _check_empty_or_ours(path)
     with _explaining_a_full_disk(path), _locked(path):
         if (held := read_entries(path)) and not force and _holds_work(path):
-            _check_same_experiment(path, held, entries)
+            _check_same_experiment(path, held, entries, defaults_of(experiment.kind.schema))
         folder = Folder(path, entries, force, keep_config)
         folder.check_unedited(names)
-        for draft in filter(lambda each: _DRAFT.fullmatch(each.name), path.iterdir()):
-            _remove(draft)  # left by a process that was killed while writing
+        for each in path.iterdir():
+            if _DRAFT.fullmatch(each.name):
+                _remove(each)  # left by a process that was killed while writing
         folder.begin()
         try:
             yield folder
@@ -289,22 +275,15 @@ def _locked(path: Path) -> Iterator[None]:
         lock.release()
 
 
-def _check_place(path: Path, names: Sequence[str], config: Config) -> None:
-    nearest = next(each for each in (path, *path.absolute().parents) if each.exists())
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise ValueError(f"Cannot use {path}: {nearest} is not a folder that you can write to.")
+def _check_place(path: Path, names: Iterable[str], config: Config) -> None:
+    check_writable(path)
     inputs = [file for _, source in sources(config) if (file := file_of(source)).exists()]
-    for file in filter(Path.exists, (path / name for name in names)):
-        if file.is_dir() or any(map(file.samefile, inputs)):
+    for file in (path / name for name in names):
+        if file.is_dir() or (file.exists() and any(map(file.samefile, inputs))):
             raise ValueError(f"Using {path} would overwrite {file}. Choose another folder.")
 
 
 def _check_empty_or_ours(path: Path) -> None:
-    if has_results_only(path):
-        raise ValueError(
-            f"{path} holds results with no record of their config, as actlab 0.1.0 wrote them. "
-            + _REMEDY
-        )
     if path.is_dir() and read_entries(path) is None:
         names = sorted(each.name for each in path.iterdir() if not each.name.startswith("."))
         if names and RECORD not in names:  # another process may just have begun
@@ -314,23 +293,27 @@ def _check_empty_or_ours(path: Path) -> None:
             )
 
 
-def _check_same_experiment(path: Path, held: Mapping[str, Any], new: Mapping[str, Any]) -> None:
+def _check_same_experiment(
+    path: Path, held: Mapping[str, Any], new: Mapping[str, Any], defaults: Config
+) -> None:
+    """Refuse to replace another experiment's results. Another version may repeat the same one.
+
+    No results are mixed by that, since the store gives back only fits that today's code would make.
+    """
     if any(new["data"].get(key) != each for key, each in held["data"].items() if key != "test"):
         raise ValueError(f"{path} holds a run on other data. {_REMEDY}")
     tried = held.get("findings", {}).get("tried", {})
-    reasons = list(conflicts(held["config"], new["config"], tried))
+    reasons = list(conflicts(held["config"], new["config"], tried, defaults))
     reasons += [
         f"the function {name!r} has changed"
-        for name, probes in held["custom"].items()
-        if new["custom"].get(name, probes) != probes
+        for name, probe in held["custom"].items()
+        if new["custom"].get(name, probe) != probe
     ]
     if reasons:
         raise ValueError(
             f"{path} holds a run of another config: {'; '.join(reasons)}. {_REMEDY} "
             "That reuses the fits that the two have in common."
         )
-    if other := differences(held["versions"]):
-        raise ValueError(f"{path} was run with {other}, so its fits cannot be reused. {_REMEDY}")
 
 
 def _holds_work(path: Path) -> bool:

@@ -1,36 +1,68 @@
-"""Lists and ranges as they are typed on a command line."""
+"""The options that commands share, and their values as they are typed."""
 
+import functools
+import inspect
 import re
 import tomllib
+from collections.abc import Callable, Mapping
 from datetime import date, time
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-_LONGEST_RANGE = 10_000
+Command = Callable[..., None]
 
 
-def option(metavar: str, text: str) -> Any:
+def option(metavar: str | None, text: str, *flags: str) -> Any:
     """Declare an option whose help states its own default."""
-    return typer.Option(metavar=metavar, help=text, show_default=False)
+    return typer.Option(*flags, metavar=metavar, help=text, show_default=False)
 
 
-def setting(text: str) -> tuple[str, Any]:
-    """Read "key=value". The value is TOML, with quotes and a list's brackets optional."""
-    key, equals, value = (part.strip() for part in text.partition("="))
-    if not key or not equals:
-        raise ValueError(f"--set: cannot read {text!r}. Write KEY=VALUE, as in hidden=2,4,8.")
+def flag_of(keyword: str) -> str:
+    """Turn header_row into --header-row."""
+    return f"--{keyword.replace('_', '-')}"
 
-    def toml(word: str) -> Any:
-        try:
-            read = tomllib.loads(f"value = {word}")["value"]
-        except tomllib.TOMLDecodeError:
-            return float(word) if re.fullmatch(r"\.\d+|\d+\.", word) else word
-        return word if isinstance(read, date | time) else read  # 10:50:10 is a range
 
-    parts = words(value) or []
-    is_list = len(parts) > 1 and toml(value) == value
-    return key, list(map(toml, parts)) if is_list else toml(value)
+Out = Annotated[Path | None, option("DIR", "Record the run here; again, it resumes.")]
+Force = Annotated[
+    bool, option(None, "Replace other results in DIR, or write among other files.", "--force")
+]
+ForceFile = Annotated[bool, option(None, "Replace an existing FILE.", "--force")]
+Cache = Annotated[
+    bool, typer.Option(envvar="ACTLAB_CACHE", help="Keep compiled programs for next time.")
+]
+Ignore = Annotated[str | None, option("COLUMNS", "Columns to leave out.")]
+Groups = Annotated[str | None, option("COLUMN", "Keep equal values in one fold.")]
+KeepGrossErrors = Annotated[
+    bool | None,
+    option(None, "Take even -999 or a far-out cell as measured.", "--keep-gross-errors"),
+]
+
+
+def gathered(name: str, options: Mapping[str, tuple[Any, Any]]) -> Callable[[Command], Command]:
+    """Replace a command's keyword-only parameter by options, whose values it gets as a mapping.
+
+    Args:
+        options: Each one's annotation and default. Those that are left unset stay out of it.
+    """
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def run(*arguments: Any, **given: Any) -> None:
+            values = {key: given.pop(key, default) for key, (_, default) in options.items()}
+            given.setdefault(name, {key: v for key, v in values.items() if v not in (None, [])})
+            command(*arguments, **given)
+
+        own = [each for each in inspect.signature(command).parameters.values() if each.name != name]
+        added = [
+            inspect.Parameter(key, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=kind)
+            for key, (kind, default) in options.items()
+        ]
+        run.__signature__ = inspect.Signature(own + added)  # pyright: ignore[reportAttributeAccessIssue]
+        return run
+
+    return decorate
 
 
 def words(text: str | None) -> list[str] | None:
@@ -38,54 +70,28 @@ def words(text: str | None) -> list[str] | None:
     return None if text is None else [word.strip() for word in text.split(",") if word.strip()]
 
 
-def numbers(text: str | None, option: str) -> list[float | str] | None:
-    """Read "0.5,1,2". The word "auto" passes, for the option that knows it to judge."""
-
-    def number(word: str) -> float | str:
-        try:
-            return word if word.lower() == "auto" else float(word)
-        except ValueError:
-            raise ValueError(f"{option}: {word!r} is not a number. Write 0.5,1,2.") from None
-
-    return None if text is None else [number(word) for word in words(text) or ()]
-
-
-def layer_sizes(text: str | None) -> list[Any] | None:
-    """Read "2,4,8", the range "5:25" or "4:24:4" with its end included, and layers as "8x4"."""
-    return None if text is None else [size for word in words(text) or () for size in _sizes(word)]
-
-
-def _sizes(word: str) -> list[Any]:
-    if re.fullmatch(r"\d+([xX×]\d+)*", word):
-        return [tuple(int(units) for units in re.split("[xX×]", word))]
-    if match := re.fullmatch(r"(\d+):(\d+)(?::0*([1-9]\d*))?", word):
-        sizes = range(int(match[1]), int(match[2]) + 1, int(match[3] or 1))
-        if not sizes or sizes[_LONGEST_RANGE:]:
-            raise ValueError(
-                f"--hidden: the range {word} must run upward, over 1 to {_LONGEST_RANGE:,} sizes."
-            )
-        return list(sizes)
-    raise ValueError(
-        f"--hidden: cannot read {word!r}. Write sizes as 2,4,8, a range as 5:25 or 4:24:4, "
-        "and two layers as 8x4."
-    )
-
-
-Force = Annotated[
-    bool, typer.Option("--force", help="Replace other results in DIR, or write among other files.")
-]
-
-
-Cache = Annotated[
-    bool, typer.Option(envvar="ACTLAB_CACHE", help="Keep compiled programs for next time.")
-]
-
-
-def enable_cache() -> None:
-    """Keep compiled programs, if there is somewhere to keep them."""
-    from actlab.engine import enable_compilation_cache
-
+def typed_value(word: str | None) -> Any:
+    """Read one value as a config has it: TOML, with the quotes optional."""
+    if word is None:
+        return None
+    if re.fullmatch(r"\d+([xX×]\d+)*", word):  # layers, in which TOML would take 0x8 for hex
+        return int(word) if word.isdecimal() else re.sub("[X×]", "x", word)
     try:
-        enable_compilation_cache()
-    except OSError as error:  # a read-only home folder should cost time, not the sweep
-        typer.echo(f"Compiled programs will not be kept: {error}.", err=True)
+        value = tomllib.loads(f"value = {word}")["value"]
+    except tomllib.TOMLDecodeError:
+        return float(word) if re.fullmatch(r"[-+]?(\.\d+|\d+\.)([eE][-+]?\d+)?", word) else word
+    return word if isinstance(value, date | time) else value  # 10:50:10 is a range
+
+
+def typed_values(text: str | None) -> list[Any] | None:
+    """Read "2,4:8,8x4" as a list of a config, which checks each value and writes ranges out."""
+    return None if text is None else [typed_value(word) for word in words(text) or ()]
+
+
+def setting(text: str) -> tuple[str, Any]:
+    """Read "key=value", in which a list's brackets are optional."""
+    key, equals, value = (part.strip() for part in text.partition("="))
+    if not key or not equals:
+        raise ValueError(f"--set: cannot read {text!r}. Write KEY=VALUE, as in hidden=2,4,8.")
+    whole, parts = typed_value(value), typed_values(value) or []
+    return key, parts if len(parts) > 1 and whole == value else whole

@@ -1,54 +1,82 @@
-"""Write results without losing anything that was there."""
+"""Write a command's one file without losing anything that was there."""
 
 import os
-from collections.abc import Iterable, Sequence
+import sys
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from actlab.io.writing import as_csv, csv_bytes
+import typer
+
+from actlab.io.writing import as_csv, csv_bytes, write_atomically
+from actlab.notices import once
 
 if TYPE_CHECKING:
     import pandas as pd
 
-__all__ = ["as_csv", "labelled", "write_csv"]
+_NOT_CSV = (".xlsx", ".xls", ".ods", ".parquet", ".safetensors")
 
 
-def write_csv(path: Path, table: "pd.DataFrame") -> None:
-    """Write a table whole or not at all."""
-    from actlab.io.writing import write_atomically
-
-    write_atomically(path, csv_bytes(table))
-
-
-def labelled(labels: "pd.DataFrame", results: "pd.DataFrame") -> "pd.DataFrame":
-    """Sample names and times tell the reader which row is which."""
-    renamed = {name: f"{name}_given" for name in labels.columns if name in results.columns}
-    return labels.rename(columns=renamed).join(results)
+def check_writable(folder: Path) -> None:
+    """Refuse a folder that could not be made or written in."""
+    nearest = next(each for each in (folder, *folder.absolute().parents) if each.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise ValueError(f"Cannot use {folder}: {nearest} is not a folder that you can write to.")
 
 
-def check_csv_destination(out: Path, sources: list[Path], force: bool) -> None:
+def check_destination(out: Path, sources: Mapping[str, Path], force: bool, example: str) -> None:
+    """Refuse, before any work, an --out that would cost the user a file.
+
+    Args:
+        sources: The command's input files, under what to call them.
+        example: A fitting name for the file.
+    """
     if out.is_dir():
-        raise ValueError(f"--out {out} is a folder. Name a file, such as {out / 'predicted.csv'}.")
-    if out.exists():
-        if any(source.exists() and out.samefile(source) for source in sources):
-            raise ValueError(f"--out {out} would overwrite an input. Choose another name.")
-        if not out.is_file():
-            raise ValueError(f"--out {out} is not a file. Leave --out off for standard output.")
-        if not force:
-            raise ValueError(f"{out} exists. Choose another name, or add --force to replace it.")
-    if out.suffix.lower() in (".xlsx", ".xls", ".ods", ".parquet", ".safetensors"):
+        raise ValueError(f"--out {out} is a folder. Name a file, such as {out / example}.")
+    if not out.exists():
+        return
+    for name, source in sources.items():
+        if source.exists() and out.samefile(source):
+            raise ValueError(f"--out {out} would overwrite {name}. Choose another name.")
+    if not out.is_file():
+        raise ValueError(f"--out {out} is not a file. Name one, such as {example}.")
+    if not force:
+        raise ValueError(f"{out} exists. Choose another name, or add --force to replace it.")
+
+
+def check_csv_destination(out: Path | None, model: Path, data: Path, force: bool) -> None:
+    """As `check_destination`, for the table that `write_table` will write."""
+    if out is None:
+        return
+    check_destination(out, {"the model": model, "an input": data}, force, "predicted.csv")
+    if out.suffix.lower() in _NOT_CSV:
         raise ValueError(f"Predictions are written as CSV. Use --out {out.with_suffix('.csv')}.")
 
 
-def check_destinations(paths: Iterable[Path], sources: Sequence[Path], force: bool) -> None:
-    """Check the files that --out will hold. Their folders need not exist yet."""
-    for path in paths:
-        folder = next(each for each in path.absolute().parents if each.exists())
-        if not folder.is_dir() or not os.access(folder, os.W_OK):
-            raise ValueError(f"--out: {folder} is not a folder that you can write to.")
-        if not path.exists():
-            continue
-        if not path.is_file() or any(each.exists() and path.samefile(each) for each in sources):
-            raise ValueError(f"--out would overwrite {path}. Choose another name.")
-        if not force:
-            raise ValueError(f"{path} exists. Choose another name, or add --force to replace it.")
+def write_table(table: "pd.DataFrame", out: Path | None, notes: Iterable[str] = ()) -> None:
+    """Write CSV to a file or to standard output, and then each note once to standard error."""
+    if out is None:
+        sys.stdout.write(as_csv(table))
+    else:
+        write_atomically(out, csv_bytes(table))
+        notes = [*notes, f"Wrote {out}."]
+    for note in once(notes):
+        typer.echo(note.with_flag(), err=True)
+
+
+@contextmanager
+def warnings_as_notes() -> Iterator[list[str]]:
+    """Lend a list, which holds the text of any warnings once the block has ended."""
+    notes: list[str] = []
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        yield notes
+    notes += [str(warning.message) for warning in caught]
+
+
+def labelled(labels: "pd.DataFrame", results: "pd.DataFrame") -> "pd.DataFrame":
+    """Put sample names and times beside results, to tell the reader which row is which."""
+    renamed = {name: f"{name}_given" for name in labels.columns if name in results.columns}
+    return labels.rename(columns=renamed).join(results)

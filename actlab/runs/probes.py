@@ -1,5 +1,6 @@
 """Tell the user's functions from others of the same name, without keeping their code."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -10,27 +11,38 @@ from actlab import activations
 from actlab.activations.storage import describe
 from actlab.engine.compilation import precision
 from actlab.engine.keys import digest
+from actlab.families.contract import Family
+from actlab.networks import Network
 from actlab.networks.flax_adapter import flax_network
-from actlab.runs.sources import Config
-from actlab.runs.values import CUSTOM, Custom, listed, resolve
+from actlab.runs.changes import flatten
+from actlab.runs.sources import FILE_SECTIONS, Config
+from actlab.runs.values import Custom, marked_in
+from actlab.training.loop import Trainer
 
 _ROWS = np.ones((2, 3), np.float32)
 
 
 def probes(config: Config, custom: Custom) -> dict[str, Any]:
     """Describe each activation by a few of its values, and a network or trainer by its trace."""
-    model = config.get("model", {})
-    layers = [name for each in config["grid"].get("activation", ()) for name in listed(each)]
-    given = [
-        *((name, _of_activation) for name in (*layers, model.get("output_activation"))),
-        (model.get("network"), _of_network),
-        (config["training"].get("trainer"), _of_trainer),
-    ]
-    return {
-        name.removeprefix(CUSTOM): probe(resolve(name, custom))
-        for name, probe in given
-        if str(name).startswith(CUSTOM)
+    by_key = {
+        "activation": _of_activation,
+        "output_activation": _of_activation,
+        "bottleneck": _of_activation,
+        "wavelet": _of_activation,
+        "network": _of_network,
+        "trainer": _of_trainer,
     }
+    settings = flatten({key: each for key, each in config.items() if key not in FILE_SECTIONS})
+    return {
+        name: by_key.get(key.rpartition(".")[2], _of_object)(custom[name])
+        for key, value in settings.items()
+        for name in sorted(marked_in(value))
+    }
+
+
+def _of_object(code: Any) -> str:
+    """Describe an object by its class and its settings. The store also sees what it computes."""
+    return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(code))
 
 
 def _of_activation(function: Any) -> dict[str, Any]:
@@ -43,7 +55,7 @@ def _of_network(source: Any) -> str | None:
         network = flax_network(source, x.shape[1], 1, values)
         return network.apply(network.init(jax.random.key(0)), x)
 
-    return _trace(outputs)
+    return _of_object(source) if isinstance(source, Family | Network) else _trace(outputs)
 
 
 def _of_trainer(optimiser: Any) -> str | None:
@@ -51,7 +63,7 @@ def _of_trainer(optimiser: Any) -> str | None:
         made = optimiser if hasattr(optimiser, "update") else optimiser(weights[0, 0])
         return made.update(weights, made.init(weights), weights)
 
-    return _trace(step)
+    return _of_object(optimiser) if isinstance(optimiser, Trainer) else _trace(step)
 
 
 def _trace(function: Callable[[jax.Array], Any]) -> str | None:

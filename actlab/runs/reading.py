@@ -1,14 +1,15 @@
-"""The options with which every command reads a table."""
+"""How every command reads a table, and words what it finds for the command line."""
 
-import functools
-import inspect
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+from actlab.notices import once
+from actlab.runs.options import flag_of, gathered, option
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,64 +31,56 @@ _OPTIONS = {
     "keep_totals": (bool, None, "Keep rows that look like totals or means."),
 }
 
-
-def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Replace a command's keyword-only `reading` parameter by the options that fill it."""
-
-    @functools.wraps(command)
-    def run(*arguments: Any, **given: Any) -> None:
-        options = {name: given.pop(name, None) for name in _OPTIONS}
-        reading = {name: value for name, value in options.items() if value not in (None, [])}
-        command(*arguments, **{"reading": reading} | given)
-
-    own = [
-        each for each in inspect.signature(command).parameters.values() if each.name != "reading"
-    ]
-    added = [_parameter(name, *option) for name, option in _OPTIONS.items()]
-    run.__signature__ = inspect.Signature(own + added)  # pyright: ignore[reportAttributeAccessIssue]
-    return run
+with_reading_options = gathered(
+    "reading",
+    {
+        name: (Annotated[kind | None, option(metavar, text, flag_of(name))], None)
+        for name, (kind, metavar, text) in _OPTIONS.items()
+    },
+)
 
 
-def _parameter(name: str, kind: Any, metavar: str | None, text: str) -> inspect.Parameter:
-    option = typer.Option(_flag(name), metavar=metavar, help=text, show_default=False)
-    keyword = inspect.Parameter.KEYWORD_ONLY
-    return inspect.Parameter(name, keyword, default=None, annotation=Annotated[kind | None, option])
-
-
-def read_file(path: Path, reading: Reading) -> "pd.DataFrame":
-    """Read a table with its rows numbered as in the file, and say on standard error how."""
-    from actlab.io.tables import read_numbered
-
-    with errors_in_flags():
-        table = read_numbered(path, **reading)
-    announce(path, table)
-    return table
+def second_file(
+    path: Path | None,
+    reading: Reading,
+    of_first_only: tuple[str, ...] = ("header_row", "first_row", "last_row"),
+) -> dict[str, Any] | None:
+    """Return the config's section for a file such as --test, which is read much as the first."""
+    alike = {name: value for name, value in reading.items() if name not in of_first_only}
+    return None if path is None else {"path": path, **alike}
 
 
 def announce(path: Path, table: "pd.DataFrame") -> None:
-    """Print a table's notices on standard error, and reword them for later ones to quote."""
-    table.attrs["notices"] = tuple(map(_in_flags, table.attrs["notices"]))
-    for notice in table.attrs["notices"]:
-        typer.echo(f"{path.name}: {notice}", err=True)
+    """Say on standard error how a table was read."""
+    for notice in once(table.attrs.get("notices", ())):
+        typer.echo(f"{path.name}: {notice.with_flag()}", err=True)
 
 
 @contextmanager
-def errors_in_flags() -> Iterator[None]:
-    """Reword the remedies that `read_table` offers for the command line."""
+def errors_in_flags(keywords: Iterable[str] = ()) -> Iterator[None]:
+    """Turn a remedy such as `header_row=3` into `--header-row 3`, and so for other `keywords`."""
+
+    def as_flag(found: re.Match[str]) -> str:
+        name, value = found.groups()
+        if value in (None, "True"):
+            return flag_of(name)
+        is_word = re.fullmatch(r"['\"][\w-]+['\"]", value)  # which a shell needs no quotes for
+        return f"{flag_of(name)} {value[1:-1] if is_word else value}"
+
+    names = "|".join([*_OPTIONS, *keywords])
+    remedy = rf"""(?<= )({names})=(True|'[^']*'|"[^"]*"|-?\d+)?"""
     try:
         yield
     except ValueError as error:
-        raise ValueError(_in_flags(str(error))) from None
+        error.args = tuple(re.sub(remedy, as_flag, str(each)) for each in error.args)
+        raise
 
 
-def _in_flags(message: str) -> str:
-    """Turn `header_row=3` into `--header-row 3`."""
+def load_of_kind(path: Path, kind: str, restore: Callable[[Any], Any], otherwise: str) -> Any:
+    """Open a workflow's own model. `otherwise` says what is wrong with a file of another kind."""
+    from actlab.models import file
 
-    def flag(keyword: re.Match[str]) -> str:
-        return _flag(keyword[1]) + (" " if keyword[3] else "")
-
-    return re.sub(rf"(?<= )({'|'.join(_OPTIONS)})=(True)?(?=([-\d'\"])?)", flag, message)
-
-
-def _flag(name: str) -> str:
-    return f"--{name.replace('_', '-')}"
+    with file.opened(path) as saved:
+        if saved.kind != kind:
+            raise ValueError(f"{path} holds {otherwise}")
+        return restore(saved.content(None))

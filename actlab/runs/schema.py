@@ -1,19 +1,25 @@
-"""The keys of a config, for each kind of experiment."""
+"""The keys that the configs of several kinds share."""
 
 import os
 from pathlib import Path
-from typing import Annotated, Any, Self, get_args
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    ValidationInfo,
+    create_model,
+    model_validator,
+)
 
 from actlab.checks import seed_list
 from actlab.data.examples import EXAMPLES
 from actlab.data.splits import NAMED_FOLDS
 from actlab.engine import find_devices
-from actlab.networks import Learn
-from actlab.networks.initialisation import INITIALISERS
+from actlab.families.options import AXES, Method, Option, SearchOptions, declared
 from actlab.runs import values
-from actlab.runs.values import Section, axis, choice
+from actlab.runs.values import Section, choice
 
 
 def relative(path: str | Path, start: str | Path) -> str:
@@ -66,27 +72,55 @@ def _sheet(sheet: Any) -> Any:
 
 Count = Annotated[int, Field(ge=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
-Seeds = Annotated[Any, AfterValidator(_seeds)]
 Columns = Annotated[list[str], BeforeValidator(values.listed)]
 SomeColumns = Annotated[Columns, Field(min_length=1)]
-Hidden = Annotated[list[Any], axis(values.hidden, whole=True)]
-Activations = Annotated[list[Any], axis(values.activation)]
-Steepnesses = Annotated[list[Any], axis(values.steepness)]
-WeightDecays = Annotated[list[Any], axis(values.weight_decay)]
-LearningRates = Annotated[list[Any], axis(values.learning_rate)]
-Preprocessings = Annotated[list[Any], axis(values.preprocessing), AfterValidator(_auto_alone)]
 Example = Annotated[str, choice(*EXAMPLES)]
 Task = Annotated[str, choice("regression", "classification")]
-Effort = Annotated[str, choice("quick", "normal", "thorough")]
-Dtype = Annotated[str, choice("float32", "float64")]
-Initialisation = Annotated[str, choice(*INITIALISERS)]
-Learnt = Annotated[str, choice(*get_args(Learn))]
+FilePath = Annotated[str, AfterValidator(_from_here)]
+Word = Annotated[str, AfterValidator(values.own_code)]
+
+OPTIONS = (*declared(Method), *declared(SearchOptions))
+
+_BY_TYPE = {str: Word, bool: bool, int: Count, float: Annotated[float, Field(ge=0)]}
+_CHECKED_FURTHER = {
+    "network": Annotated[str, AfterValidator(values.network)],
+    "output_activation": Annotated[str, AfterValidator(values.activation)],
+    "trainer": Annotated[str, AfterValidator(values.trainer)],
+    "device": Annotated[str, AfterValidator(_device)],
+    "seeds": Annotated[Any, AfterValidator(_seeds)],
+    "cv": Annotated[Any, AfterValidator(_folds)],
+}
 
 
-class Source(Section):
+def _option_type(option: Option) -> Any:
+    if option.choices:
+        return Annotated[str, choice(*option.choices)]
+    return _CHECKED_FURTHER.get(option.name, _BY_TYPE[option.kind])
+
+
+def keys(*names: str) -> Any:
+    """Return a base class with the keys of some axes and options, as `actlab.sweep` has them."""
+    fields: dict[str, Any] = {"chunk_size": (Count | None, None)}
+    for axis in AXES:
+        kind = Annotated[list[Any], values.axis_key(axis)]
+        if axis.name == "preprocessing":
+            kind = Annotated[kind, AfterValidator(_auto_alone)]
+        # A recipe or a family chooses any other value that the grid leaves open.
+        fields[axis.name] = (kind, ["auto"]) if axis.default == "auto" else (kind | None, None)
+    for option in OPTIONS:
+        fields[option.name] = (_option_type(option) | None, option.default)
+    return create_model("Keys", __base__=Section, **{name: fields[name] for name in names})
+
+
+def optional(section: type[Section]) -> Any:
+    """Declare a section that may be left out, and then has its keys' defaults."""
+    return Field(default_factory=section)
+
+
+class TableSource(Section):
     """A file, and the keywords with which `read_table` reads it."""
 
-    path: Annotated[str, AfterValidator(_from_here)] | None = None
+    path: FilePath | None = None
     example: Example | None = None
     sheet: Annotated[Any, AfterValidator(_sheet)] = None
     encoding: str | None = None
@@ -107,98 +141,12 @@ class Source(Section):
         return self
 
 
-class Table(Source):
+class Samples(TableSource):
     """A table of samples. Every column with no other part to play is an input."""
 
-    target: SomeColumns | None = None
     ignore: Columns | None = None
     groups: str | None = None
 
 
-class SweepData(Table):
-    weights: str | None = None
-    task: Task | None = None
-    keep_gross_errors: bool | None = None
-
-
-class NamedTable(Table):
-    name: str | None = None
-
-
-class Splits(Section):
-    cv: Annotated[Any, AfterValidator(_folds)] = None
-
-
-class SweepSplits(Splits):
-    nested: bool = False
-
-
-class SweepModel(Section):
-    network: Annotated[str, AfterValidator(values.network)] = "mlp"
-    output_activation: Annotated[str, AfterValidator(values.activation)] = "linear"
-    linear_path: bool = False
-    initialisation: Initialisation = "auto"
-    learn: Learnt | None = None
-    committee: Count | None = None
-
-
-class Grid(Section):
-    hidden: Hidden | None = None
-    activation: Activations | None = None
-    steepness: Steepnesses | None = None
-    weight_decay: WeightDecays = Field(default=["auto"])
-    learning_rate: LearningRates | None = None
-    preprocessing: Preprocessings | None = None
-    seeds: Seeds = None
-
-
-class SweepGrid(Grid):
-    effort: Effort = "normal"
-    race: bool | None = None
-
-
-class ComparisonGrid(Grid):
-    activation: Annotated[Activations, Field(min_length=2)]  # pyright: ignore[reportGeneralTypeIssues, reportIncompatibleVariableOverride]
-
-
-class Computing(Section):
-    max_steps: Count | None = None
-    device: Annotated[str, AfterValidator(_device)] | None = None
-    chunk_size: Count | None = None
-
-
-class Training(Computing):
-    trainer: Annotated[str, AfterValidator(values.trainer)] = "auto"
-    dtype: Dtype = "float32"
-
-
-class SweepTraining(Training):
-    batch_size: Count | None = None
-    early_stopping: bool | None = None
-    tolerance: Annotated[float, Field(ge=0)] | None = None
-
-
-class SweepConfig(Section):
-    """The arguments of `actlab.sweep`."""
-
-    kind: str = "sweep"
-    seed: Seed = 0
-    data: SweepData
-    test: Source | None = None
-    splits: SweepSplits = Field(default_factory=SweepSplits)
-    model: SweepModel = Field(default_factory=SweepModel)
-    grid: SweepGrid = Field(default_factory=SweepGrid)
-    training: SweepTraining = Field(default_factory=SweepTraining)
-
-
-class ComparisonConfig(Section):
-    """The arguments of `actlab.compare_activations`."""
-
-    kind: str
-    seed: Seed = 0
-    task: Task | None = None
-    keep_gross_errors: bool | None = None
-    data: Annotated[list[NamedTable], BeforeValidator(values.listed), Field(min_length=1)]
-    splits: Splits = Field(default_factory=Splits)
-    grid: ComparisonGrid
-    training: Training = Field(default_factory=Training)
+Splits = keys("cv")
+Computing = keys("device")

@@ -1,26 +1,30 @@
-"""The tables that a config names."""
+"""The files that a config names, and their columns."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from actlab.data import examples, prepare
-from actlab.io.tables import read_numbered, select_columns
+from actlab.data import examples
+from actlab.io.columns import column_names, find_columns
+from actlab.io.tables import read_numbered, read_with_text, select_columns
 from actlab.phrases import listed
-from actlab.runs.schema import Source
+from actlab.runs.options import words
+from actlab.runs.schema import TableSource
 
 Config = dict[str, Any]
 """A checked config, as TOML would give it, with paths that start at the current folder."""
 
-_READING = Source.model_fields.keys() - {"path", "example"}
-_COLUMNS = ("target", "ignore", "groups", "weights", "inputs", "outputs", "time", "record")
+FILE_SECTIONS = ("data", "test", "normal", "fitted")
+MEASURED = {"target": "the column to predict", "outputs": "the columns to simulate"}
+
+_READING = TableSource.model_fields.keys() - {"path", "example"}
 
 
 def sources(config: Mapping[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
     """Yield each section that names a file, with its key."""
-    for name in ("data", "test"):
+    for name in FILE_SECTIONS:
         if isinstance(section := config.get(name), list):
             yield from ((f"{name}[{at}]", each) for at, each in enumerate(section))
         elif section is not None:
@@ -35,45 +39,58 @@ def file_of(source: Mapping[str, Any]) -> Path:
 
 
 def read_source(source: Mapping[str, Any]) -> pd.DataFrame:
-    """Read a section's file with its reading keywords."""
-    return read_numbered(
-        file_of(source), **{name: source[name] for name in _READING & source.keys()}
-    )
+    """Read a section's file, with its rows numbered as they are there."""
+    return read_numbered(file_of(source), **_reading(source))
 
 
-def settle_columns(key: str, source: dict[str, Any], table: pd.DataFrame) -> list[str]:
-    """Spell a section's columns as the table does, in place, and return the mistakes."""
-    mistakes = []
-    if "example" in source and "outputs" not in source:
-        source.setdefault("target", [table.columns[-1]])
-    if not {"target", "outputs"} & source.keys():
-        columns = listed(list(table.columns), limit=20)
-        mistakes.append(f"{key}.target: Name the column to predict. The table has {columns}.")
-    for role in filter(source.__contains__, _COLUMNS):
+def read_with_labels(
+    source: Mapping[str, Any], needed: Iterable[str]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Read a section's file, and once more as they were typed the columns that are not needed."""
+    return read_with_text(file_of(source), list(needed), **_reading(source))
+
+
+def _reading(source: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: source[name] for name in _READING & source.keys()}
+
+
+def settle_columns(
+    key: str, source: dict[str, Any], table: pd.DataFrame, roles: Iterable[str]
+) -> Iterator[str]:
+    """Spell the columns that have some roles as the table does, in place, and yield mistakes."""
+    for role in roles:
+        if role == "target" and "example" in source:
+            source.setdefault(role, [table.columns[-1]])
+        names = source.get(role)
+        if names is None and role in MEASURED:
+            columns = listed(list(table.columns), limit=20)
+            yield f"{key}.{role}: Name {MEASURED[role]}. The table has {columns}."
+        if not isinstance(names, str | list) or (role, names) == ("time", "none"):
+            continue
         try:
-            found = [str(name) for name in select_columns(table, source[role], f"{key}.{role}")]
-            source[role] = found if isinstance(source[role], list) else found[0]
+            wanted = names if isinstance(names, str) else _split(names, table)
+            found = [str(name) for name in select_columns(table, wanted, f"{key}.{role}")]
+            source[role] = found[0] if isinstance(names, str) else found
         except ValueError as error:
-            mistakes.append(str(error))
-    return mistakes
+            yield str(error)
 
 
-def check_unseen(unseen: pd.DataFrame, table: pd.DataFrame, source: Mapping[str, Any]) -> None:
-    """Refuse, before any training, test rows that a model of `table` could not be judged on."""
-    task, groups, weights = map(source.get, ("task", "groups", "weights"))
-    y = columns_of(table, source["target"], "data.target")
-    data = prepare(inputs_of(table, source), y, task=task, groups=groups, sample_weight=weights)
-    data.schema.encode(unseen, role="The test file")
-    data.target.encode(columns_of(unseen, source["target"], "The test file"))
+def _split(names: list[str], table: pd.DataFrame) -> list[str]:
+    """Read "a,b" as two names, unless that is itself a column's name, as "mass, g" may be."""
+    if len(names) == 1 and find_columns(column_names(table), names) == [None]:
+        return words(names[0]) or names
+    return names
 
 
 def inputs_of(table: pd.DataFrame, source: Mapping[str, Any]) -> pd.DataFrame:
     """Return the table without its targets and ignored columns."""
-    unused = [*source["target"], *source.get("ignore", ())]
+    unused = [*source.get("target", ()), *source.get("ignore", ())]
     return table.drop(columns=select_columns(table, dict.fromkeys(unused), "data"))
 
 
-def columns_of(table: pd.DataFrame, names: list[str], role: str) -> Any:
-    """Return one column as a Series, or several as a table."""
+def columns_of(table: pd.DataFrame, names: str | list[str] | None, role: str = "data") -> Any:
+    """Return one column as a Series, several as a table, or None for no name."""
+    if names is None:
+        return None
     columns = select_columns(table, names, role)
     return table[columns[0]] if len(columns) == 1 else table[columns]

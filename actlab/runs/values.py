@@ -21,17 +21,20 @@ from pydantic import (
 
 from actlab import activations
 from actlab.activations.storage import PROBES
-from actlab.checks import real_number, whole_number
-from actlab.data import Preprocessing
+from actlab.checks import is_auto
 from actlab.families.names import FAMILIES, family_of
-from actlab.families.options import MOST_UNITS
+from actlab.families.options import AXES, Axis
 from actlab.training.choice import TRAINERS
 
 Custom = Mapping[str, Any]
-"""A user's own activations, Flax modules and optimisers, by the names that a config uses."""
+"""A user's own activations, networks, trainers and estimators, by the names that a config uses."""
 
 CUSTOM = "custom:"
 LONGEST_RANGE = 10_000
+
+_WHOLE_RANGE = re.compile(r"(\d+):(\d+)(?::(\d+))?")
+_OWN = "Your own comes from --module FILE.py, or from custom={name: function} in Python."
+_METHODS_OF_CODE = ("update", "step", "apply", "network")  # of optimisers, trainers and so on
 
 _Count = Annotated[int, Field(ge=1, le=LONGEST_RANGE)]
 
@@ -48,7 +51,7 @@ class Section(BaseModel):
     def _note_own_names(cls, given: Any, info: ValidationInfo) -> Any:
         """Let each value's check see which names the whole config marks as the user's own."""
         if info.context is not None:
-            info.context.setdefault("marked", set()).update(_marked_in(given))
+            info.context.setdefault("marked", set()).update(marked_in(given))
         return given
 
 
@@ -91,22 +94,11 @@ class Range(Section):
         return [float(f"{each:.{digits}g}") for each in points]
 
 
-def axis(check: Callable[..., Any], whole: bool = False) -> GetPydanticSchema:
+def grid_key(check: Callable[..., Any], whole: bool = False) -> GetPydanticSchema:
     """Read a grid's key, which is a value, a range or a list of them, as a list without repeats."""
 
     def expand(given: Any, info: ValidationInfo) -> list[Any]:
-        if given == []:
-            raise ValueError("The list is empty. Give at least one value.")
-        return [value for each in listed(given) for value in spread(each, info)]
-
-    def spread(value: Any, info: ValidationInfo) -> list[Any]:
-        if whole and (match := re.fullmatch(r"(\d+):(\d+)(?::(\d+))?", str(value))):
-            value = {"from": int(match[1]), "to": int(match[2]), "step": int(match[3] or 1)}
-        if isinstance(value, dict):
-            stream = zlib.crc32(str(info.field_name).encode())  # each key draws its own samples
-            rng = np.random.default_rng([(info.context or {}).get("seed", 0), stream])
-            return Range.model_validate(value).values(rng, whole)
-        return [value]
+        return _written_out(given, str(info.field_name), whole, info)
 
     each_checked = Annotated[
         list[Annotated[Any, AfterValidator(check)]],
@@ -114,6 +106,90 @@ def axis(check: Callable[..., Any], whole: bool = False) -> GetPydanticSchema:
         AfterValidator(lambda values: list(dict.fromkeys(values))),
     ]
     return GetPydanticSchema(lambda _, handler: handler.generate_schema(each_checked))
+
+
+def axis_key(axis: Axis) -> GetPydanticSchema:
+    """Read the key of an `Axis`, whose own `parse` checks each value."""
+
+    def check(value: Any, info: ValidationInfo) -> Any:
+        if axis.name == "activation":
+            return activation(value, info)
+        if axis.name == "preprocessing" and is_auto(value):
+            return "auto"
+        value = own_code(value, info)
+        parsed = axis.parse(resolve(_as_python(axis.name, value), _custom(info)))
+        return spelled(axis.name, parsed, value)
+
+    return grid_key(check, whole=type(axis.default) is int)
+
+
+def parameters(given: dict[str, Any], info: ValidationInfo) -> dict[str, list[Any]]:
+    """Write out the values of a family's own axes, which the family checks before the first fit."""
+
+    def is_whole(value: Any) -> bool:
+        if isinstance(value, dict):  # counts and samples fall between whole numbers
+            is_stepped = value.keys() <= {"from", "to", "step"}
+            return is_stepped and all(type(each) is int for each in value.values())
+        return isinstance(value, str) and bool(_WHOLE_RANGE.fullmatch(value))
+
+    return {
+        name: [
+            own_code(value, info)
+            for value in _written_out(values, name, any(map(is_whole, listed(values))), info)
+        ]
+        for name, values in given.items()
+    }
+
+
+def _written_out(given: Any, key: str, whole: bool, info: ValidationInfo) -> list[Any]:
+    if given == []:
+        raise ValueError("The list is empty. Give at least one value.")
+    values = []
+    for value in listed(given):
+        if whole and isinstance(value, str) and value[:1].isdigit():
+            if match := _WHOLE_RANGE.fullmatch(value):
+                value = {"from": int(match[1]), "to": int(match[2]), "step": int(match[3] or 1)}
+            elif not re.fullmatch(r"\d+(x\d+)*", value):
+                raise ValueError(
+                    f"cannot read {value!r}. Write 2,4,8, a range as 5:25 or 4:24:4, "
+                    "and two layers as 8x4."
+                )
+        if isinstance(value, dict):
+            stream = zlib.crc32(key.encode())  # each key draws its own samples
+            rng = np.random.default_rng([(info.context or {}).get("seed", 0), stream])
+            values += Range.model_validate(value).values(rng, whole)
+        else:
+            values.append(value)
+    return values
+
+
+def spelled(key: str, parsed: Any, written: Any = None) -> Any:
+    """Return an axis's parsed value as a run table has it, or as `written` if TOML has no such."""
+    if key == "hidden":
+        return parsed[0] if len(parsed) == 1 else "x".join(map(str, parsed))
+    if key == "preprocessing":
+        return str(parsed)
+    if parsed is None:
+        return "none"
+    parts = parsed if isinstance(parsed, tuple) else (parsed,)
+    if all(isinstance(each, str | int | float) for each in parts):
+        return parsed
+    return tuple(written) if isinstance(written, list) else written
+
+
+def as_keyword(key: str, values: Any) -> Any:
+    """Return a key of [grid] as Python takes it: a list is a grid, and a tuple is layers."""
+    if isinstance(values, dict):
+        return {name: as_keyword(name, each) for name, each in values.items()}
+    if values == ["auto"]:
+        return "auto"
+    return [_as_python(key, each) for each in values] if isinstance(values, list) else values
+
+
+def _as_python(key: str, value: Any) -> Any:
+    if value == "none" and any(axis.name == key and axis.default is None for axis in AXES):
+        return None
+    return tuple(value) if isinstance(value, list) else value
 
 
 def listed(value: Any) -> list[Any]:
@@ -137,32 +213,6 @@ def one_of(word: Any, known: Iterable[str]) -> str:
 def choice(*known: str) -> AfterValidator:
     """Read a key that takes one of some words."""
     return AfterValidator(lambda word: one_of(word, known))
-
-
-def hidden(value: Any) -> int | str:
-    """Check 8, "8x4" or [8, 4], and return it as a run table has it."""
-    if isinstance(value, str) and re.fullmatch(r"\d+(x\d+)*", value):
-        value = [int(units) for units in value.split("x")]
-    layers = [whole_number(units, "A size", most=MOST_UNITS) for units in listed(value) or [0]]
-    return layers[0] if len(layers) == 1 else "x".join(map(str, layers))
-
-
-def steepness(value: Any) -> Any:
-    return by_layer(lambda each: real_number(each, "A steepness"), value)
-
-
-def weight_decay(value: Any) -> float | str:
-    if str(value).lower() == "auto":
-        return "auto"
-    return real_number(value, "A weight decay", zero=True, also='"auto" or ')
-
-
-def learning_rate(value: Any) -> float | str:
-    return value if value == "none" else real_number(value, "A learning rate")
-
-
-def preprocessing(value: Any) -> str:
-    return value if value == "auto" else str(Preprocessing.parse(value))
 
 
 def activation(value: Any, info: ValidationInfo) -> Any:
@@ -190,6 +240,7 @@ def activation(value: Any, info: ValidationInfo) -> Any:
 
 
 def trainer(name: str, info: ValidationInfo) -> str:
+    """Check a trainer's name."""
     known = ("auto", *TRAINERS)
     if name.lower() not in known and (marked := _supplied(name, info)):
         return marked
@@ -199,6 +250,7 @@ def trainer(name: str, info: ValidationInfo) -> str:
 
 
 def network(name: str, info: ValidationInfo) -> str:
+    """Check a family's name with its options, or the notation of layers."""
     family, known = name.partition(":")[0].strip(), ("mlp", *FAMILIES)
     if family.lower() not in known and (marked := _supplied(name, info)):
         return marked
@@ -209,14 +261,37 @@ def network(name: str, info: ValidationInfo) -> str:
     return name
 
 
+def baseline(name: str, info: ValidationInfo) -> str:
+    """Check the name of a scikit-learn estimator, which is always the user's own."""
+    return own_code(CUSTOM + name.removeprefix(CUSTOM), info)
+
+
+def own_code(value: Any, info: ValidationInfo) -> Any:
+    """Pass any value, but "custom:name" only if the user supplied it."""
+    return _supplied(value, info) if is_custom(value) else value
+
+
+def is_custom(value: Any) -> bool:
+    """Tell whether a checked value names the user's own code."""
+    return isinstance(value, str) and value.startswith(CUSTOM)
+
+
 def resolve(value: Any, custom: Custom) -> Any:
     """Replace each "custom:name" in a checked value by what the user supplied."""
+    if isinstance(value, dict):
+        return {key: resolve(each, custom) for key, each in value.items()}
     if isinstance(value, list | tuple):
         return type(value)(resolve(each, custom) for each in value)
-    return custom[value.removeprefix(CUSTOM)] if str(value).startswith(CUSTOM) else value
+    return custom[value.removeprefix(CUSTOM)] if is_custom(value) else value
 
 
-_OWN = "Your own comes from --module FILE.py, or from custom={name: function} in Python."
+def marked_in(value: Any) -> set[str]:
+    """Return every name that stands anywhere in a value as "custom:name"."""
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list):
+        return {name for part in value for name in marked_in(part)}
+    return {value.removeprefix(CUSTOM)} if is_custom(value) else set()
 
 
 def _supplied(name: str, info: ValidationInfo) -> str | None:
@@ -232,19 +307,12 @@ def _supplied(name: str, info: ValidationInfo) -> str | None:
 def _refuse_two_meanings(name: str, what: str, info: ValidationInfo) -> None:
     """Refuse a built-in name that the user's code also has, unless the config tells them apart."""
     code = _custom(info).get(name)
-    is_code = callable(code) or hasattr(code, "update")
+    is_code = callable(code) or any(hasattr(code, each) for each in _METHODS_OF_CODE)
     if is_code and name not in (info.context or {}).get("marked", ()):
         raise ValueError(
             f"{name!r} is the built-in {what}, and also the name of your own code. Write "
             f'"{CUSTOM}{name}" to use yours, or rename yours to use the built-in one.'
         )
-
-
-def _marked_in(value: Any) -> set[str]:
-    if isinstance(value, str):
-        return {value.removeprefix(CUSTOM)} if value.startswith(CUSTOM) else set()
-    parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return {name for part in parts for name in _marked_in(part)}
 
 
 def _is_same_curve(code: Any, built_in: activations.Activation) -> bool:
@@ -262,15 +330,3 @@ def _custom(info: ValidationInfo) -> Custom:
 def by_layer(check: Callable[[Any], Any], value: Any) -> Any:
     """Check one value, or a list with one for each layer or input."""
     return tuple(map(check, value)) if isinstance(value, list) and value else check(value)
-
-
-def keywords(config: Mapping[str, Any], custom: Custom, *sections: str) -> dict[str, Any]:
-    """Return the values of some sections as Python has them: a list is a grid, a tuple layers."""
-    given = {key: value for name in sections for key, value in config[name].items()}
-    for key in given.keys() & {"hidden", "activation", "steepness", "delay"}:
-        given[key] = [tuple(each) if isinstance(each, list) else each for each in given[key]]
-    if "learning_rate" in given:
-        given["learning_rate"] = [None if r == "none" else r for r in given["learning_rate"]]
-    for key in given.keys() & {"activation", "output_activation", "network", "trainer"}:
-        given[key] = resolve(given[key], custom)
-    return given | {"seed": config["seed"]}

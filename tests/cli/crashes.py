@@ -17,11 +17,11 @@ import time
 from contextlib import closing, suppress
 from pathlib import Path
 
-import actlab.reports.pictures
 import psutil
 import pyarrow.parquet  # noqa: F401
 import scipy.linalg  # noqa: F401
 
+import actlab.display.pictures
 import actlab.experiment.running
 import actlab.reports.sweep  # noqa: F401
 from actlab.cli import main

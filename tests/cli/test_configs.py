@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 import actlab
 from actlab.experiment import open_run, read_config
-from actlab.experiment.kinds import KINDS
+from actlab.experiment.running import KINDS
 from actlab.runs import options as values
-from actlab.runs.schema import Source
+from actlab.runs.schema import TableSource
 from actlab.runs.toml_text import as_toml
 
 from .commands import CONFIG, invoke
@@ -74,6 +74,8 @@ def test_every_mistake_is_reported_at_once_with_its_key_and_nothing_is_written(f
         ({"data.example": "concrete"}, "either a path"),
         ({"test": {"example": "concrete"}}, "test.target: no column"),
         ({"activation": "os.system"}, "Unknown activation.*--module"),
+        ({"baselines": ["custom:forest"]}, "baselines: 'forest' is code.*--module"),
+        ({"parameters.depth": []}, "grid.parameters: .*empty"),
         ({"trainer": "custom:os.system"}, "which a config does not hold"),
     ],
 )
@@ -141,7 +143,8 @@ def test_a_setting_is_toml_with_optional_quotes(text, value):
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(st.text() | st.floats(allow_nan=False) | st.lists(st.integers(0, 99))))
 def test_any_value_survives_being_written(items):
-    config = {"seed": 0, "data": [{"target": items}], "grid": {"hidden": items}}
+    grid = {"hidden": items, "parameters": {"a b": items}}
+    config = {"seed": 0, "baselines": items, "data": [{"target": items}], "grid": grid}
     assert tomllib.loads(as_toml(config)) == config
 
 
@@ -151,11 +154,12 @@ def test_any_value_survives_being_written(items):
         ("sweep", actlab.sweep),
         ("comparison", actlab.compare_activations),
         ("dynamics", actlab.dynamics.identify),
+        ("nlpca", actlab.chemometrics.fit_nlpca),
         (None, actlab.read_table),
     ],
 )
 def test_a_config_has_a_key_for_every_keyword(kind, function):
-    schema = (KINDS[kind].schema if kind else Source).model_json_schema()
+    schema = (KINDS[kind].schema if kind else TableSource).model_json_schema()
     sections = [schema, *schema.get("$defs", {}).values()]
     keys = {key for each in sections for key in each["properties"]}
     parameters = inspect.signature(function).parameters.values()

@@ -57,7 +57,7 @@ def fitted_rates():
 
 @pytest.fixture
 def no_report(monkeypatch):
-    monkeypatch.setattr("actlab.curves.CurveFit.report", lambda *_: None)
+    monkeypatch.setattr("actlab.curves.CurveFit.report", lambda _, path, **__: path.touch())
 
 
 @pytest.mark.parametrize(

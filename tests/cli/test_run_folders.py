@@ -3,6 +3,7 @@ import hashlib
 import json
 import os
 import shutil
+from dataclasses import dataclass
 from pathlib import Path
 
 import filelock
@@ -14,12 +15,16 @@ import pytest
 from flax import linen
 from pandas.testing import assert_frame_equal
 from sklearn.model_selection import GroupKFold
+from sklearn.tree import DecisionTreeRegressor
 
 import actlab
+from actlab.evaluation.trials import Trial
 from actlab.experiment import compare_runs, open_run, run, save_sweep
+from actlab.families import Axis, Configuration, Family
 from actlab.phrases import written
 from actlab.sweeps.comparison.ranking import Comparison
 from actlab.sweeps.result import SweepResult
+from actlab.training import LBFGS
 
 from ..engine.spies import SMALL, count_fits
 from ..sweeps.samples import X, Y, named_classes
@@ -272,12 +277,14 @@ def test_compare_shows_the_errors_of_comparisons_and_a_changed_function(monkeypa
 
 
 def test_ctrl_c_says_how_to_resume(monkeypatch):
-    def interrupt(*_):
-        raise KeyboardInterrupt
+    def interrupt(trial, *arguments, record=Trial.record):
+        if isinstance(trial.learner, Configuration):  # the linear baselines come first
+            raise KeyboardInterrupt
+        record(trial, *arguments)
 
     Path("lab.toml").write_text(CONFIG)
     with monkeypatch.context() as patch:
-        patch.setattr("actlab.evaluation.trials.Trial.record", interrupt)
+        patch.setattr(Trial, "record", interrupt)
         ended = invoke("run", "lab.toml", "--out", "run")
     assert ended.exit_code != 0
     assert "same command resumes" in ended.stderr
@@ -338,6 +345,31 @@ def test_a_sweep_from_python_gives_the_config_that_repeats_it(table, target, opt
     assert Path("saved/data.parquet").exists()
 
 
+@dataclass(frozen=True)
+class Widened(Family):
+    axes = (Axis("extra", int, 0, is_shape=True),)
+
+    def network(self, cell, context):
+        return actlab.mlp(f"{context.inputs}-{cell.hidden[0] + cell.parameters['extra']}-1 tl")
+
+
+def test_a_family_with_its_axes_a_trainer_and_baselines_are_recorded():
+    custom = {"Widened": Widened(), "LBFGS": LBFGS(), "tree": DecisionTreeRegressor(random_state=0)}
+    options = {"hidden": 2, "network": custom["Widened"], "trainer": custom["LBFGS"]}
+    options |= {"parameters": {"extra": [0, 1]}, "baselines": {"tree": custom["tree"]}}
+    first = actlab.sweep(X, Y, **SMALL | options)
+    save_sweep(first, "saved")
+    text = Path("saved/experiment.toml").read_text()
+    assert 'baselines = ["custom:tree"]' in text
+    assert "[grid.parameters]\nextra = [0, 1]" in text
+    wider = {"parameters.extra": {"from": 0, "to": 1}}
+    again = run("saved/experiment.toml", "saved", overrides=wider, custom=custom)
+    assert_frame_equal(again.summary, first.summary, check_exact=True)
+    assert "tree" in set(open_run("saved").summary["model"])
+    with pytest.raises(ValueError, match="'tree' has changed"):
+        run("saved/experiment.toml", "saved", custom=custom | {"tree": DecisionTreeRegressor()})
+
+
 def test_a_folder_of_format_1_opens():
     record = open_run(FORMAT_1)
     assert (len(record.runs), record.best["hidden"], record.verdict.winner) == (8, 2, "network")
@@ -345,24 +377,33 @@ def test_a_folder_of_format_1_opens():
     assert record.model.predict([[0.5, 0, 0]]) == pytest.approx([0.81747], abs=1e-4)
 
 
-def test_the_fits_of_another_version_are_kept_until_forced_and_never_reused(monkeypatch):
+def test_a_folder_of_another_version_runs_again_and_none_of_its_fits_is_reused(monkeypatch):
     Path("lab.toml").write_text(CONFIG)
     shutil.copytree(FORMAT_1, Path("run"))
-    with pytest.raises(ValueError, match=r"was run with actlab 0\.1\.0 and not"):
-        run("lab.toml", "run")
-    assert contents() == contents(FORMAT_1)
     done = count_fits(monkeypatch)
-    run("lab.toml", "run", force=True)
+    run("lab.toml", "run")
     assert done == [8, 1]
+    assert open_run("run").versions["actlab"] != open_run(FORMAT_1).versions["actlab"]
 
 
-def test_results_from_before_there_were_records_are_replaced_only_by_force():
+def test_a_key_that_is_newer_than_a_folder_is_no_change_at_its_default(result):
+    entries = json.loads(Path("run/record.json").read_text())
+    del entries["config"]["model"]["linear_path"]
+    Path("run/record.json").write_text(json.dumps(entries))
+    Path("run/experiment.toml").unlink()
+    with pytest.raises(ValueError, match="linear_path was false and is now true"):
+        run("lab.toml", "run", overrides={"linear_path": True})
+    assert run("lab.toml", "run").best == result.best
+
+
+def test_results_without_a_record_are_replaced_only_by_force():
     Path("lab.toml").write_text(CONFIG)
     newer = shutil.ignore_patterns("record.json", "experiment.toml", "fits.db")
     before = contents(shutil.copytree(FORMAT_1, Path("run"), ignore=newer))
-    for arguments in (["show", "run"], ["run", "lab.toml", "--out", "run"]):
-        with pytest.raises(ValueError, match=r"actlab 0\.1\.0"):
-            invoke(*arguments)
+    with pytest.raises(ValueError, match="not a run folder"):
+        invoke("show", "run")
+    with pytest.raises(ValueError, match=r"not from a run.*--force"):
+        run("lab.toml", "run")
     assert contents() == before
     assert run("lab.toml", "run", force=True).best == open_run("run").best
 

@@ -5,15 +5,19 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from typer.testing import CliRunner
 
 import actlab
-from actlab.runs import options as values
+from actlab.cli import app
+from actlab.experiment import read_config
 from actlab.runs.entries import MODEL
+from actlab.runs.options import typed_values
 
 from ..engine.spies import count_fits
 from ..sweeps.samples import FRESH, X, Y
@@ -61,8 +65,9 @@ def test_earlier_results_and_inputs_are_not_overwritten(folder):
         ("lab.csv --target a --activation tahn", "tanh"),
         ("lab.csv --target a --hidden 9:2", "run upward"),
         ("lab.csv --target a --hidden 2-9", "cannot read '2-9'"),
-        ("lab.csv --target a --steepness steep", "not a number"),
+        ("lab.csv --target a --steepness steep", "--steepness: .*a finite number.*steep"),
         ("lab.csv --target a --out lab.csv/results", "not a folder"),
+        ("lab.csv --target a --learn shap --batch-size 0", r"2 mistakes.\s+--learn: .*'shape'"),
         ("--example steel", "concrete"),
     ],
 )
@@ -114,10 +119,29 @@ def test_a_sweep_imports_little_and_reuses_a_private_compilation_cache(folder):
     assert (second.stdout, second.stderr, set(cache.glob("*-cache"))) == (printed, "", programs)
 
 
+@settings(max_examples=20, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.integers(1, 50), st.integers(0, 50), st.integers(1, 5))
 def test_a_range_includes_its_end(first, steps, step):
-    sizes = values.layer_sizes(f"{first}:{first + steps * step}:{step}, 8x4")
-    assert sizes == [first + at * step for at in range(steps + 1)] + [(8, 4)]
+    hidden = typed_values(f"{first}:{first + steps * step}:{step}, 8X4")
+    config = read_config({"data": {"path": "lab.csv", "target": "a"}, "grid": {"hidden": hidden}})
+    assert config["grid"]["hidden"] == [first + at * step for at in range(steps + 1)] + ["8x4"]
+
+
+def test_each_notice_is_printed_once_and_names_its_flag():
+    table = X.assign(y=np.arange(120) % 3 + 0.0, b=X["b"].mask(X.index == 5, -999.0))
+    table.to_csv("lab.csv", sep=";", decimal=",", index=False)
+    printed = invoke("sweep", "lab.csv", "--target", "y", *SMALL).output
+    overrides = re.findall(r"override: (.*?)\)", " ".join(printed.split()))
+    assert {"--keep-gross-errors", "--task classification"} <= set(overrides)
+    assert all(each.startswith("--") and overrides.count(each) == 1 for each in overrides)
+    assert any(each.startswith("--decimal") for each in overrides)
+
+
+def test_a_table_that_was_misread_is_shown_beside_the_error():
+    X.to_csv("lab.csv", header=False, index=False)
+    ended = CliRunner().invoke(app, ["sweep", "lab.csv", "--target", "a", "--no-cache"])
+    assert "--header-row" in ended.stderr
+    assert str(ended.exception).startswith("--target: no column")
 
 
 def test_a_misspelt_category_is_named_when_predicting():
@@ -125,4 +149,4 @@ def test_a_misspelt_category_is_named_when_predicting():
     actlab.fit(table, Y, hidden=2, weight_decay=0.1).save("model.safetensors")
     table[:3].assign(a=-1, c=["red", "bleu", "blue"]).to_csv("new.csv", index=False)
     notes = invoke("predict", "model.safetensors", "new.csv").stderr
-    assert "Unknown category in 1 cell of 'c'." in notes
+    assert notes.count("'bleu' in row 3, column 'c', which is an unknown category") == 1

@@ -132,14 +132,15 @@ def test_bad_spectra_are_refused(X, options, message):
 
 def test_the_command_writes_what_loads_and_overwrites_nothing(tmp_path):
     SPECTRA.assign(sample=["007", "=b", "c"]).to_csv(tmp_path / "nir.csv", index=False)
-    arguments = ["compress", tmp_path / "nir.csv", "--units", "2", "--out", tmp_path, "--no-cache"]
+    out = tmp_path / "compressed"
+    arguments = ["compress", tmp_path / "nir.csv", "--units", "2", "--out", out, "--no-cache"]
     assert invoke(*arguments).exit_code == 0
-    rebuilt = pd.read_csv(tmp_path / "reconstructed.csv", dtype={"sample": str})
+    rebuilt = pd.read_csv(out / "reconstructed.csv", dtype={"sample": str})
     assert rebuilt.pop("sample").tolist() == ["007", "'=b", "c"]
-    assert_allclose(rebuilt, actlab.load(tmp_path / "compressed.safetensors").reconstruct())
-    assert "20 to 1" in (tmp_path / "report.html").read_text()
+    assert_allclose(rebuilt, actlab.load(out / "compressed.safetensors").reconstruct())
+    assert "20 to 1" in (out / "report.html").read_text()
     with pytest.raises(ValueError, match="--force"):
-        invoke(*arguments)
+        invoke(*arguments, "--units", "3")
 
 
 def test_compressed_spectra_of_format_1_open():

@@ -1,84 +1,79 @@
-"""Read a config, and report all of its mistakes at once."""
+"""Check a config, and report all of its mistakes at once."""
 
 import os
-import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, get_args
+from typing import Any, get_args
 
 import pandas as pd
 from pydantic import ValidationError
 
-from actlab.experiment.kinds import KINDS
 from actlab.phrases import counted
-from actlab.runs.sources import Config, check_unseen, read_source, settle_columns, sources
-from actlab.runs.values import Custom, Range, Section, nearest, one_of
+from actlab.runs.kind import Experiment, ExperimentKind
+from actlab.runs.sources import (
+    FILE_SECTIONS,
+    MEASURED,
+    Config,
+    file_of,
+    read_source,
+    settle_columns,
+    sources,
+)
+from actlab.runs.values import Custom, Range, Section, nearest
 
-ConfigLike = str | os.PathLike[str] | Mapping[str, Any]
-Overrides = Mapping[str, Any] | None
 
+class ConfigError(ValueError):
+    """The mistakes in a config, each as "key: what is wrong"."""
 
-class Checked(NamedTuple):
-    """A resolved config, and the table of each section that names a file."""
+    def listing(self, subject: object) -> str:
+        """Return them all under a heading."""
+        heading = f"{subject} has {counted(len(self.args), 'mistake')}."
+        return "\n  ".join([heading, *self.args])
 
-    config: Config
-    tables: dict[str, pd.DataFrame]
-
-
-def read_config(
-    config: ConfigLike, *, overrides: Overrides = None, custom: Custom | None = None
-) -> Config:
-    """Check a config against its data, and return it with ranges and defaults written out.
-
-    Args:
-        config: A TOML file, or the same as a mapping.
-        overrides: Values to replace, under keys such as "grid.hidden" or just "hidden".
-        custom: Your own activations, Flax modules and optimisers, by name.
-
-    Raises:
-        ValueError: It lists every mistake with its key.
-    """
-    return check(config, overrides, custom or {}).config
+    def __str__(self) -> str:
+        return self.listing("The experiment")
 
 
 def check(
-    config: ConfigLike,
-    overrides: Overrides,
-    custom: Custom,
-    tables: Mapping[str, pd.DataFrame] | None = None,
-) -> Checked:
-    """As `read_config`, but keep the tables. Those in `tables` have been read already."""
-    is_file = not isinstance(config, Mapping)
-    raw = _load(Path(config)) if is_file else _plain(config)
-    folder, subject = (Path(config).parent, config) if is_file else (Path(), "The experiment")
-    changes, tables = _plain(overrides or {}), dict(tables or {})
-    try:
-        raw["kind"] = one_of(changes.pop("kind", raw.get("kind", "sweep")), KINDS)
-    except ValueError as error:
-        raise ValueError(_report(subject, [f"kind: {error}"])) from None
-    kind = KINDS[raw["kind"]]
-    for key, value in changes.items():
+    kind: ExperimentKind,
+    given: Mapping[str, Any],
+    overrides: Mapping[str, Any],
+    custom: Custom | None = None,
+    folder: Path = Path(),
+    tables: dict[str, pd.DataFrame] | None = None,
+) -> Experiment:
+    """Check a config against its data, and write out its ranges and defaults.
+
+    Args:
+        overrides: Values to replace, under keys such as "grid.hidden" or just "hidden".
+        folder: Where its paths start.
+        tables: Those that have been read already, by their sections' keys. The rest are added.
+    """
+    raw, tables = _plain(given) | {"kind": kind.name}, {} if tables is None else tables
+    for key, value in _plain(overrides).items():
         _override(raw, kind.schema, key, value)
 
     mistakes = list(_mend_keys(raw, kind.schema, kind.schema))
     seed = raw["seed"] if type(raw.get("seed")) is int and raw["seed"] >= 0 else 0
-    context = {"folder": folder, "custom": custom, "seed": seed}
-    resolved, faults = _validated(kind.schema, raw, context)
+    context = {"folder": folder, "custom": custom or {}, "seed": seed}
+    config, faults = _validated(kind.schema, raw, context)
     mistakes += faults
-    mistakes += _read_sources(resolved or _sound_sources(kind.schema, raw, context), tables)
+    mistakes += _read_sources(kind, config or _sound_sources(kind.schema, raw, context), tables)
     if mistakes:
-        raise ValueError(_report(subject, mistakes))
-    kind.settle(resolved)
-    return Checked(resolved, tables)
+        raise ConfigError(*mistakes)
+    if kind.settle:
+        kind.settle(config, tables)
+    return Experiment(kind, config, tables, custom or {})
 
 
-def _load(path: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise ValueError(f"Cannot read {path}: {error.strerror}. Name a TOML file.") from None
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise ValueError(f"{path} is not valid TOML: {error}.") from None
+def defaults_of(schema: type[Section]) -> Config:
+    """Return what each key means when it is left out."""
+    sections = _sections(schema)
+    return {
+        name: defaults_of(sections[name]) if name in sections else field.default
+        for name, field in schema.model_fields.items()
+        if name in sections or not field.is_required()
+    }
 
 
 def _plain(value: Any) -> Any:
@@ -93,10 +88,11 @@ def _plain(value: Any) -> Any:
 
 
 def _override(raw: dict[str, Any], schema: type[Section], key: str, value: Any) -> None:
-    *parents, name = key.split(".")
-    if not parents and name not in _keys(schema):
+    *parents, name = parts = key.split(".")
+    if parts[0] not in _keys(schema):
         everything = [each for section in _sections(schema).values() for each in _keys(section)]
-        parents = _homes(schema, name if name in everything else nearest(name, everything))[:1]
+        meant = parts[0] if parents or name in everything else nearest(name, everything)
+        parents = _homes(schema, meant)[:1] + parents
     table = raw
     for parent in parents:
         if not isinstance(table := table.setdefault(parent, {}), dict):
@@ -120,7 +116,8 @@ def _mend_keys(
             hint = f"Choose from {', '.join(known)}."
         yield f"{prefix}{key}: There is no such key. {hint}"
     for key, value in table.items():
-        inner = _sections(schema).get(key, Range if prefix == "grid." else None)
+        takes_ranges = prefix == "grid." and key != "parameters"
+        inner = _sections(schema).get(key, Range if takes_ranges else None)
         entries = enumerate(value) if isinstance(value, list) else [(None, value)]
         for at, entry in entries:
             if inner and isinstance(entry, dict):
@@ -154,33 +151,34 @@ def _validated(
         return {}, list(dict.fromkeys(map(_describe, errors.errors())))
 
 
-def _read_sources(config: Config, tables: dict[str, pd.DataFrame]) -> Iterator[str]:
+def _read_sources(
+    kind: ExperimentKind, config: Config, tables: dict[str, pd.DataFrame]
+) -> Iterator[str]:
     """Add each section's table to `tables`, and yield what is wrong with files and columns."""
     needed: dict[str, Any] = {}  # the columns that the test file must have too
     for key, source in sources(config):
+        if key in kind.unread:
+            if not file_of(source).is_file():
+                yield f"{key}: Cannot read {file_of(source)}: it is not a file. Check the path."
+            continue
         try:
             tables[key] = tables[key] if key in tables else read_source(source)
         except ValueError as error:
             yield f"{key}: {error}"
             continue
-        if key != "test":
-            yield from (mistakes := settle_columns(key, source, tables[key]))
-            roles = () if mistakes else source.keys() & {"target", "inputs", "outputs"}
-            needed = {role: source[role] for role in roles}
-        elif needed:
-            yield from (mistakes := settle_columns(key, needed, tables[key]))
-            if "target" in needed and not mistakes:
-                try:
-                    check_unseen(tables[key], tables["data"], config["data"])
-                except ValueError as error:
-                    yield f"{key}: {error}"
+        if key.startswith("data"):
+            yield from (mistakes := list(settle_columns(key, source, tables[key], kind.columns)))
+            roles = () if mistakes else source.keys() & {"inputs", *MEASURED}
+            needed = {role: source[role] for role in sorted(roles)}
+        elif key == "test":
+            yield from settle_columns(key, needed, tables[key], list(needed))
 
 
 def _sound_sources(schema: type[Section], raw: dict[str, Any], context: dict[str, Any]) -> Config:
     """Return those sections that name a file and have no mistake, to check their columns too."""
     sound: Config = {}
     for name, section in _sections(schema).items():
-        if name in ("data", "test") and isinstance(given := raw.get(name), dict | list):
+        if name in FILE_SECTIONS and isinstance(given := raw.get(name), dict | list):
             entries = given if isinstance(given, list) else [given]
             checked = [_validated(section, each, context)[0] for each in entries]
             if all(checked):
@@ -202,7 +200,3 @@ def _describe(error: Any) -> str:
         case "model_type":
             return f"{key}: This should be a table of keys, not {error['input']!r}."
     return f"{key}: {error['msg'].replace(' after validation', '')}; it is {error['input']!r}."
-
-
-def _report(subject: Any, mistakes: list[str]) -> str:
-    return "\n  ".join([f"{subject} has {counted(len(mistakes), 'mistake')}.", *mistakes])
