@@ -30,7 +30,7 @@ def export(
 ) -> None:
     """Write a model as C, Python, ONNX, a workbook or equations, with its preprocessing."""
     if out is not None:
-        check_destination(out, {"the model": model}, force, "model.c")
+        check_destination(out, [model], force, "model.c", "the model")
     elif to not in (None, "text", "latex"):
         raise ValueError(f"--to {to} needs a file to write. Add --out FILE.")
 

@@ -20,7 +20,7 @@ def color(
     floor: Annotated[float, option("SHARE", "More keeps flat areas smoother (0.02).")] = 0.02,
 ) -> None:
     """Take the colour of the light out of a picture, even where it varies from place to place."""
-    check_destination(out, {"the picture": image}, force, "corrected.png")
+    check_destination(out, [image], force, "corrected.png")
     check_writable(out.parent)
 
     from actlab.color import color_constancy, read_image, write_image

@@ -3,7 +3,7 @@
 import os
 import sys
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -26,20 +26,21 @@ def check_writable(folder: Path) -> None:
         raise ValueError(f"Cannot use {folder}: {nearest} is not a folder that you can write to.")
 
 
-def check_destination(out: Path, sources: Mapping[str, Path], force: bool, example: str) -> None:
+def check_destination(
+    out: Path, sources: Iterable[Path], force: bool, example: str, called: str = "an input"
+) -> None:
     """Refuse, before any work, an --out that would cost the user a file.
 
     Args:
-        sources: The command's input files, under what to call them.
         example: A fitting name for the file.
+        called: What the error calls one of the `sources`.
     """
     if out.is_dir():
         raise ValueError(f"--out {out} is a folder. Name a file, such as {out / example}.")
     if not out.exists():
         return
-    for name, source in sources.items():
-        if source.exists() and out.samefile(source):
-            raise ValueError(f"--out {out} would overwrite {name}. Choose another name.")
+    if any(source.exists() and out.samefile(source) for source in sources):
+        raise ValueError(f"--out {out} would overwrite {called}. Choose another name.")
     if not out.is_file():
         raise ValueError(f"--out {out} is not a file. Name one, such as {example}.")
     if not force:
@@ -50,7 +51,7 @@ def check_csv_destination(out: Path | None, model: Path, data: Path, force: bool
     """As `check_destination`, for the table that `write_table` will write."""
     if out is None:
         return
-    check_destination(out, {"the model": model, "an input": data}, force, "predicted.csv")
+    check_destination(out, [model, data], force, "predicted.csv")
     if out.suffix.lower() in _NOT_CSV:
         raise ValueError(f"Predictions are written as CSV. Use --out {out.with_suffix('.csv')}.")
 

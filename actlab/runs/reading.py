@@ -64,11 +64,14 @@ def errors_in_flags(keywords: Iterable[str] = ()) -> Iterator[None]:
         name, value = found.groups()
         if value in (None, "True"):
             return flag_of(name)
+        if value == "False":
+            return flag_of(f"no_{name}")
         is_word = re.fullmatch(r"['\"][\w-]+['\"]", value)  # which a shell needs no quotes for
         return f"{flag_of(name)} {value[1:-1] if is_word else value}"
 
     names = "|".join([*_OPTIONS, *keywords])
-    remedy = rf"""(?<= )({names})=(True|'[^']*'|"[^"]*"|-?\d+)?"""
+    # Other values, such as lists and objects, have no spelling on a command line.
+    remedy = rf"""(?<= )({names})=(?:(True|False|'[^']*'|"[^"]*"|-?\d+)|(?![^\s.,)]))"""
     try:
         yield
     except ValueError as error:

@@ -18,6 +18,7 @@ from actlab.cli import app
 from actlab.experiment import read_config
 from actlab.runs.entries import MODEL
 from actlab.runs.options import typed_values
+from actlab.runs.reading import errors_in_flags
 
 from ..engine.spies import count_fits
 from ..sweeps.samples import FRESH, X, Y
@@ -150,3 +151,17 @@ def test_a_misspelt_category_is_named_when_predicting():
     table[:3].assign(a=-1, c=["red", "bleu", "blue"]).to_csv("new.csv", index=False)
     notes = invoke("predict", "model.safetensors", "new.csv").stderr
     assert notes.count("'bleu' in row 3, column 'c', which is an unknown category") == 1
+
+
+@pytest.mark.parametrize(
+    ("python", "command"),
+    [
+        ("pass header_row=3 or decimal=','.", "pass --header-row 3 or --decimal ','."),
+        ('pass task="regression", or sheet=.', "pass --task regression, or --sheet."),
+        ("with race=False and keep_totals=True", "with --no-race and --keep-totals"),
+        ("as in task=[1] or other=2", "as in task=[1] or other=2"),
+    ],
+)
+def test_an_error_offers_its_remedy_as_a_flag(python, command):
+    with pytest.raises(ValueError, match=re.escape(command)), errors_in_flags(["task", "race"]):
+        raise ValueError(python)
