@@ -8,7 +8,7 @@ import numpy as np
 
 from actlab.checks import as_list, seed_list, whole_number
 from actlab.chemometrics.nnpls.model import NNPLSModel
-from actlab.chemometrics.nnpls.sizes import Size, SizeSearch
+from actlab.chemometrics.nnpls.sizes import ComponentSearch, Size
 from actlab.chemometrics.sampling import folds_for_choosing
 from actlab.data import fold_notices, implied_order, prepare
 from actlab.engine import DeviceLike
@@ -88,7 +88,7 @@ def fit_nnpls(
 
     study = Study(data, family, request.method, menu_of(options), open_engine(dtype, device))
     sample, folds = folds_for_choosing(data, cv, seed)
-    search = SizeSearch(
+    search = ComponentSearch(
         replace(study, data=sample), folds, option.preprocessing, option.weight_decay, seed
     )
     size = search.best_of([units]) if isinstance(units, tuple) else search.choose(counts, units)

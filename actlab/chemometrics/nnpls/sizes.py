@@ -8,7 +8,7 @@ import pandas as pd
 from actlab import activations
 from actlab.data import Fold, Preprocessing
 from actlab.evaluation.scoring import HeldOut
-from actlab.evaluation.selection import SelectionRule, correct
+from actlab.evaluation.selection import SelectionRule, correct, smallest_as_good
 from actlab.evaluation.trials import Trial
 from actlab.families.grid import Configuration
 from actlab.sweeps.folds import PreparedFolds
@@ -17,11 +17,11 @@ from actlab.sweeps.study import Study
 Size = tuple[int, ...]  # the units of each component
 
 _BATCH = 4  # more components are tried, so many at a time, until none of them helps
-_PRICE = 0.002  # the share of the error that each unit and each component must save
+_AS_GOOD = 0.005  # the share by which a smaller model's error may exceed the lowest
 _SLOTS = 20  # sizes are padded to a multiple of this, so that they share a program
 
 
-class SizeSearch:
+class ComponentSearch:
     """Cross-validates whole models, so that a unit is judged by its effect on the prediction."""
 
     def __init__(
@@ -58,7 +58,7 @@ class SizeSearch:
             trials = {size: Trial(cell, self.held_out) for size, cell in new.items()}
             prepared.cross_validate(list(trials.values()), [self.seed], range(len(self.folds)))
             self.trials |= trials
-        return min(sizes, key=self._priced_error)
+        return smallest_as_good(sizes, self._error, _parts, _AS_GOOD)
 
     def cell(self, size: Size) -> Configuration:
         """Write a size as the NNPLS family reads it: the components, then the units in each."""
@@ -89,6 +89,11 @@ class SizeSearch:
             for size, trial in self.trials.items()
         )
 
-    def _priced_error(self, size: Size) -> float:
+    def _error(self, size: Size) -> float:
         trial = self.trials[size]
-        return np.inf if trial.failures else trial.error * (1 + _PRICE * (len(size) + sum(size)))
+        return np.inf if trial.failures else trial.error
+
+
+def _parts(size: Size) -> int:
+    """Count the components and their units."""
+    return len(size) + sum(size)
