@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import compress
 from typing import Any, Self
 
 import numpy as np
@@ -217,7 +216,7 @@ def _describe_gross_cells(
     return Notice(
         "gross_errors",
         f"Cannot be a measurement: {'; '.join(parts)}. {treatment}.",
-        rows.labels[where.any(axis=1)],
-        compress(columns, where.any(axis=0)),
+        rows.labels[np.unique(np.nonzero(where)[0])],
+        [columns[at] for at in np.unique(np.nonzero(where)[1])],
         "keep_gross_errors=True",
     )

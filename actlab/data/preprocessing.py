@@ -1,6 +1,5 @@
 """Fit the stages that turn encoded columns into a network's inputs."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
@@ -105,8 +104,8 @@ class Preprocessing:
         )
 
     def __str__(self) -> str:
-        scaling = ["unskew" * self.unskew, "centre" * self.common_scale]
-        steps = [*self.spectral, *scaling, self.compression]
+        scaling = {"unskew": self.unskew, "centre": self.common_scale}
+        steps = [*self.spectral, *(name for name in scaling if scaling[name]), self.compression]
         return "+".join(str(step) for step in steps if step) or "none"
 
     def without_compression(self) -> Self:
@@ -147,10 +146,12 @@ def fit_all(
     options: Sequence[Preprocessing], x: np.ndarray, y: np.ndarray, schema: Schema
 ) -> list[Chain]:
     """Fit each option to the same rows, doing what they have in common once."""
-    compressions: dict[Preprocessing, list[PreprocessingStep]] = defaultdict(list)
+    compressions: dict[Preprocessing, list[PreprocessingStep]] = {}
     for option in options:
         option.width(schema)
-        compressions[option.without_compression()] += filter(None, [option.compression])
+        alike = compressions.setdefault(option.without_compression(), [])
+        if option.compression:
+            alike.append(option.compression)
 
     encoding, encoded = _fit_encoding(x, schema)
     chains: dict[Preprocessing, Chain] = {}

@@ -14,6 +14,7 @@ from numpy.polynomial import polynomial
 
 from actlab.data.scaling import autoscale, column_means, reciprocal
 from actlab.data.schema import Schema
+from actlab.io.cells import is_ordered
 from actlab.stages import Impute
 
 # A name such as "nm_900" or "4000 cm-1": what comes before its number, the number, and the rest.
@@ -87,8 +88,7 @@ def wavelengths(names: Sequence[str]) -> list[float] | None:
     if len(found) < len(names) or len({match.group(1, 3) for match in found}) != 1:
         return None
     numbers = [float(match[2].replace(",", ".")) for match in found]
-    steps = np.diff(numbers)
-    return numbers if (steps > 0).all() or (steps < 0).all() else None
+    return numbers if is_ordered(np.array(numbers)) else None
 
 
 def looks_like_spectra(x: np.ndarray, schema: Schema) -> bool:

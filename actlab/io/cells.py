@@ -130,3 +130,9 @@ def describe_cell(column: pd.Series, where: np.ndarray, role: str) -> str:
         f"{role} has {first.tolist()[0]!r} in row {first.index.tolist()[0]!r}, "
         f"column {str(column.name)!r}{others},"
     )
+
+
+def is_ordered(values: np.ndarray) -> bool:
+    """Whether the values strictly rise or strictly fall."""
+    steps = np.diff(values)
+    return bool((steps > 0).all() or (steps < 0).all())

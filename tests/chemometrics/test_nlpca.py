@@ -345,3 +345,10 @@ def test_the_command_fits_and_then_watches_new_rows(tmp_path):
     assert abs(filled.loc[0, "p"] - helix(3, 1).loc[0, "p"]) < 0.15
     assert run(new, "--model", saved).stdout.startswith("sample,score_1,spe,limit,alarm")
     assert "--factors is for fitting" in str(run(new, "--model", saved, "--factors", 2).exception)
+
+
+def test_a_store_spares_a_second_call_all_training(model, tmp_path, monkeypatch):
+    fit_nlpca(helix(300, 0), **QUICK, store=tmp_path / "fits.db")
+    monkeypatch.setattr("actlab.engine.store.Store.save", lambda *_: pytest.fail("trained again"))
+    resumed = fit_nlpca(helix(300, 0), **QUICK, store=tmp_path / "fits.db")
+    assert_array_equal(resumed.transform(helix(20, 1)), model.transform(helix(20, 1)))

@@ -8,7 +8,7 @@ import pandas as pd
 
 from actlab.data import Schema
 from actlab.data.spectra import NUMBERED
-from actlab.io.cells import is_numeric
+from actlab.io.cells import is_numeric, is_ordered
 from actlab.io.columns import as_table, column_names
 from actlab.notices import Notice
 from actlab.phrases import counted, listed
@@ -53,7 +53,7 @@ def read_spectra(X: Any, axis: Any) -> Spectra:
         notices.append(Notice("missing_numbers", sentence))
     if axis is None:
         axis = list(numbered.values())
-        if not numbered or not _is_monotonic(np.array(axis)):
+        if not numbered or not is_ordered(np.array(axis)):
             axis = range(len(names))
             sentence = "The column names give no axis, so shifts and scales are in channels."
             notices.append(Notice("no_axis", sentence, override="axis="))
@@ -69,14 +69,9 @@ def _numbered(columns: Any) -> dict[str, float]:
     return {}
 
 
-def _is_monotonic(axis: np.ndarray) -> bool:
-    steps = np.diff(axis)
-    return bool(np.isfinite(axis).all() and ((steps > 0).all() or (steps < 0).all()))
-
-
 def _checked(axis: Any, channels: int) -> np.ndarray:
     values = np.array(pd.to_numeric(np.ravel(axis), errors="coerce"), float)
-    if values.shape != (channels,) or not _is_monotonic(values):
+    if values.shape != (channels,) or not np.isfinite(values).all() or not is_ordered(values):
         raise ValueError(
             f"axis must give a number for each of the {channels:,} channels, in rising or falling "
             "order, such as their wavelengths."

@@ -90,7 +90,8 @@ def plot_nlpca_sizes(model: "NLPCA", *, ax: Axes | None = None) -> Axes:
     best = table.sort_values(["chosen", error], ascending=[False, True])
     best = best.drop_duplicates(["factors", "hidden"]).sort_values("hidden")
     styles = zip(cycle(PALETTE), cycle(MARKERS))
-    for (factors, rows), (colour, marker) in zip(best.groupby("factors"), styles, strict=False):
+    for factors, (colour, marker) in zip(sorted(set(best["factors"])), styles, strict=False):
+        rows = best.loc[best["factors"] == factors]
         label = counted(factors, "factor") if several else "held out"
         ax.plot(rows["hidden"], rows[error], marker=marker, color=colour, label=label)
     if not several:

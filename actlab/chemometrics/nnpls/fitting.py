@@ -6,7 +6,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from actlab.checks import as_list, seed_list, whole_number
+from actlab.checks import as_list, is_auto, seed_list, whole_number
 from actlab.chemometrics.nnpls.model import NNPLSModel
 from actlab.chemometrics.nnpls.sizes import ComponentSearch, Size
 from actlab.chemometrics.sampling import folds_for_choosing
@@ -144,7 +144,7 @@ def _train_on_all_rows(
 
 
 def _component_counts(components: Any, hidden: Any, most: int) -> list[int]:
-    if isinstance(components, str) and components == "auto":
+    if is_auto(components):
         counts = range(1, min(most, _AUTO_COMPONENTS) + 1)
         counts = [len(hidden)] if isinstance(hidden, tuple) else counts
     else:
@@ -162,7 +162,7 @@ def _component_counts(components: Any, hidden: Any, most: int) -> list[int]:
 
 def _unit_counts(hidden: Any) -> Size | list[int]:
     """A tuple has the units of each component, and a list those to choose from."""
-    if isinstance(hidden, str) and hidden == "auto":
+    if is_auto(hidden):
         return list(_AUTO_UNITS)
     given = hidden if isinstance(hidden, tuple) else as_list(hidden, "hidden")
     counts = [whole_number(count, "hidden", 0, MOST_UNITS) for count in given]

@@ -1,5 +1,6 @@
 """Plots of an NNPLS model: the error by the number of components, and the inner relations."""
 
+import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -25,7 +26,7 @@ def plot_nnpls(model: "NNPLSModel", X: Any, Y: Any) -> Figure:
     """Draw the error by the number of components and the first inner relations, three abreast."""
     count = 1 + min(model.components, _MOST_RELATIONS)
     columns = 2 if count in (2, 4) else 3
-    rows = -(-count // columns)
+    rows = math.ceil(count / columns)
     figure = plt.figure(figsize=(4.2 * columns, 3.6 * rows), layout="constrained")
     axes = [figure.add_subplot(rows, columns, at + 1) for at in range(count)]
     plot_nnpls_components(model, ax=axes[0])

@@ -81,7 +81,8 @@ class Algorithm:
             state = lax.cond(step < count, self._outer_model, lambda same, _: same, state, step)
             return self._inner_model(state, step % count)
 
-        state = lax.fori_loop(0, count * (1 + self.refits * (count > 1)), visit, state)
+        passes = jnp.where(count > 1, 1 + self.refits, 1)  # a lone network needs no refit
+        state = lax.fori_loop(0, count * passes, visit, state)
         inner = state.relations.weights
         return Projections(x_mean, y_mean, state.w, state.p, state.c, inner), state
 

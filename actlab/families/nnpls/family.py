@@ -21,8 +21,8 @@ from actlab.training.runs import Outcome, RunSettings
 
 _COMPONENTS = (1, 2, 3, 4, 6, 8, 10, 12, 14, 17, 20)
 _UNITS = (1, 3)
-_PADDING = (20, 4)  # of the components and the units, so that the usual grid is one program
-_REFITS = 2
+_COMPONENT_SLOTS, _UNIT_SLOTS = 20, 4  # padding to their multiples makes the usual grid one program
+_REFITS = 2  # more passes over the inner networks, once all components are there
 _FIXED = 1e12  # the penalty of a parameter that no row's leverage should count
 
 
@@ -54,10 +54,8 @@ def _penalties(params: Projections, state: Extraction, weight: Array) -> Array:
     length 1. The first w alone is given that freedom, measured by its relation's slope.
     """
     squares = jnp.sum(params.w**2, axis=1)
-    ridge, slope = (
-        weight.sum() / squares.max(),
-        weight @ (state.t[0] * state.u_hat[0]) / weight.sum(),
-    )
+    ridge = weight.sum() / squares.max()
+    slope = weight @ (state.t[0] * state.u_hat[0]) / weight.sum()
     fixed = jax.tree.map(lambda each: jnp.full_like(each, _FIXED), params)
     inner = jax.tree.map(
         lambda each: jnp.where(squares[:, None, None] > 0, each, _FIXED), state.relations.penalties
@@ -97,7 +95,11 @@ class NNPLS(Family):
     def suited(
         self, grid: list[Configuration], data: Dataset, given: Values
     ) -> list[Configuration]:
-        require_numbers(data)
+        if data.target.task != "regression":
+            raise ValueError(
+                "NNPLS predicts numbers, but y holds classes. Choose another network, or pass "
+                'task="regression" if the labels are numbers.'
+            )
         suited = []
         for cell in grid:
             _check(cell)
@@ -108,9 +110,10 @@ class NNPLS(Family):
         return list(dict.fromkeys(suited))
 
     def network(self, cell: Configuration, context: Context) -> NNPLSNetwork:
-        steps = (1, 1) if context.rows is None else _PADDING
-        sizes = zip((cell.hidden[0], max([1, *cell.hidden[1:]])), steps, strict=True)
-        components, units = (step * -(-size // step) for size, step in sizes)
+        components, units = cell.hidden[0], max([1, *cell.hidden[1:]])
+        if context.rows is not None:
+            components += -components % _COMPONENT_SLOTS
+            units += -units % _UNIT_SLOTS
         inner = MLP((1, units, 1), (context.menu, Menu((activations.linear,))))
         return NNPLSNetwork(
             context.inputs, context.outputs, max(components, len(cell.hidden) - 1), inner
@@ -124,22 +127,10 @@ class NNPLS(Family):
         limits = {"tolerance": method.tolerance, "max_steps": method.max_steps}
         infers = cell.weight_decay == "auto"
         trainer = choice.build("lm", size, evidence=infers, **limits)
-        return Training(
-            TrainComponents(network, trainer, self.refits),
-            FIRST_PENALTY if infers else float(cell.weight_decay),
-            4
-            * size.rows
-            * (network.inputs + network.outputs + network.components + network.inner.size),
-        )
-
-
-def require_numbers(data: Dataset) -> None:
-    """Refuse classes."""
-    if data.target.task != "regression":
-        raise ValueError(
-            "NNPLS predicts numbers, but y holds classes. Choose another network, or pass "
-            'task="regression" if the labels are numbers.'
-        )
+        penalty = FIRST_PENALTY if infers else float(cell.weight_decay)
+        per_row = network.inputs + network.outputs + network.components + network.inner.size
+        program = TrainComponents(network, trainer, self.refits)
+        return Training(program, penalty, 4 * size.rows * per_row)
 
 
 def most_components(data: Dataset, inputs: int, wanted: int) -> int:

@@ -111,7 +111,7 @@ class NNPLSNetwork:
         """Return the number of components, and of units in each. A lone width means one unit."""
         widths: Any = None if settings is None else settings.widths
         widths = np.array([self.components, self.inner.sizes[1]]) if widths is None else widths
-        units = widths[1:] if len(widths) > 1 else widths * 0 + 1
+        units = widths[1:] if len(widths) > 1 else jnp.ones_like(widths)
         return widths[0], units[np.arange(self.components) % len(units)]
 
     def inner_settings(self, settings: Settings | None) -> Settings:

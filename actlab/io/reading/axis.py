@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from actlab.io.cells import parse_number
+from actlab.io.cells import is_ordered, parse_number
 from actlab.io.reading.excerpt import Excerpt
 
 LONG_AXIS = 10  # this many numbers are not in strict order by chance
@@ -16,18 +16,18 @@ def is_axis(excerpt: Excerpt, at: int, has_word: bool = False) -> bool:
         return False
     values = _values(excerpt, at)
     axis, below = values[0], values[1:]
-    is_ordered = _is_ordered(axis)
+    in_order = is_ordered(axis)
     if has_word:
-        return is_ordered or len(axis) >= LONG_AXIS
+        return in_order or len(axis) >= LONG_AXIS
     if len(axis) < 2:
         return False
     if cells == list(map(str, range(len(cells)))):  # pandas' labels, or a curve from (0, 1)
-        return len(axis) > 2 or not _is_ordered(values[:, 0])
-    if is_ordered and len(axis) >= LONG_AXIS:
+        return len(axis) > 2 or not is_ordered(values[:, 0])
+    if in_order and len(axis) >= LONG_AXIS:
         is_even = np.allclose(np.diff(axis), axis[1] - axis[0], rtol=0.01)
-        if is_even or not any(map(_is_ordered, below)):
+        if is_even or not any(map(is_ordered, below)):
             return True
-    clues = [is_ordered, axis.min() >= _LEAST_WAVELENGTH, len(below) > 3]
+    clues = [in_order, axis.min() >= _LEAST_WAVELENGTH, len(below) > 3]
     return clues.count(True) >= 2 and stands_apart(excerpt, at)
 
 
@@ -47,8 +47,3 @@ def _values(excerpt: Excerpt, at: int) -> np.ndarray:
     numbers = [parse_number(cell.replace(",", ".")) for cell in cells.ravel()]
     values = np.array(numbers, dtype=float).reshape(cells.shape)
     return np.where(np.isinf(values), np.nan, values)
-
-
-def _is_ordered(values: np.ndarray) -> bool:
-    steps = np.diff(values)
-    return bool((steps > 0).all() or (steps < 0).all())
