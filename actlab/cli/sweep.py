@@ -10,6 +10,7 @@ from actlab.families.options import AXES, Method, Option, SearchOptions, declare
 from actlab.runs.commands import run_command, use_cache
 from actlab.runs.options import (
     Cache,
+    Folds,
     Force,
     Groups,
     Ignore,
@@ -17,9 +18,9 @@ from actlab.runs.options import (
     Out,
     flag_of,
     gathered,
+    keys_among,
+    list_option,
     option,
-    typed_value,
-    typed_values,
 )
 from actlab.runs.reading import Reading, second_file, with_reading_options
 
@@ -28,6 +29,8 @@ _METAVARS = {str: "NAME", int: "N", float: "NUMBER", bool: None}
 
 
 def _declaration(own: Option) -> tuple[Any, Any]:
+    if own.name == "cv":  # a number or a word
+        return Folds, None
     text = own.help
     if own.choices:
         choices = (f"{c} (default)" if c == own.default else c for c in own.choices)
@@ -38,13 +41,12 @@ def _declaration(own: Option) -> tuple[Any, Any]:
     return kind, own.default
 
 
-_AXES = {axis.name: (Annotated[str | None, option("LIST", axis.help)], None) for axis in AXES}
+_AXES = {axis.name: (Annotated[Any, list_option("LIST", axis.help)], None) for axis in AXES}
 _OPTIONS = {each.name: _declaration(each) for each in (*declared(SearchOptions), *declared(Method))}
 
 
 @with_reading_options
-@gathered("options", _OPTIONS)
-@gathered("axes", _AXES)
+@gathered("options", _AXES | _OPTIONS)
 def sweep(
     data: Annotated[Path | None, typer.Argument(help="A text or Excel file.")] = None,
     example: Annotated[str | None, option("NAME", "Use concrete or tecator instead.")] = None,
@@ -60,7 +62,6 @@ def sweep(
     seed: Annotated[int, option("N", "Shuffles the folds and starts the seeds.")] = 0,
     cache: Cache = True,
     *,
-    axes: Mapping[str, str],
     options: Mapping[str, Any],
     reading: Reading,
 ) -> None:
@@ -68,6 +69,8 @@ def sweep(
 
     With no --hidden, --activation or --steepness, the default recipe chooses the grid.
     """
+    keys = keys_among(locals(), "example", "test", "options")
+    keys |= {name: options.get(name) for name in _AXES | _OPTIONS}
     if (data is None) == (example is None):
         raise ValueError("Name either a file, with --target, or an --example such as concrete.")
 
@@ -76,18 +79,6 @@ def sweep(
     files = {
         "data": {"example": str(example).lower()} if data is None else {"path": data, **reading},
         "test": second_file(test, reading, _OF_ONE_FILE),
-    }
-    keys = {
-        "target": target,
-        "ignore": ignore,
-        "groups": groups,
-        "weights": weights,
-        "keep_gross_errors": keep_gross_errors,
-        "task": task,
-        "seed": seed,
-        **{name: typed_values(axes.get(name)) for name in _AXES},
-        **{name: options.get(name) for name in _OPTIONS},
-        "cv": typed_value(options.get("cv")),
     }
     use_cache(cache)
     run_command(SWEEP, files, keys, out, force)

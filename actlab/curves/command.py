@@ -1,12 +1,13 @@
 """`actlab curve` and `actlab pka`: fit a curve to the columns of a table."""
 
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from actlab.runs.commands import run_command
-from actlab.runs.options import Force, Out, option, typed_value, words
+from actlab.runs.options import Force, Out, keys_among, option, words
 from actlab.runs.reading import Reading, with_reading_options
 
 _WORDING = {
@@ -25,10 +26,9 @@ Sigma = Annotated[str | None, option("COLUMN", "The points' standard deviations.
 @with_reading_options
 def curve(
     data: Data,
-    function: Annotated[
+    curve: Annotated[
         str,
         typer.Option(
-            "--curve",
             metavar="NAME|FORMULA",
             help='logistic4, logistic5, an activation such as tanh, or "a * exp(-k * x)".',
         ),
@@ -40,7 +40,7 @@ def curve(
     by: Annotated[str | None, option("COLUMN", "Fit a curve for each of its values.")] = None,
     start: Annotated[str | None, option("VALUES", "For a formula, such as a=1,k=0.1.")] = None,
     fix: Annotated[str | None, option("VALUES", "Parameters to hold, such as bottom=0.")] = None,
-    positive: Annotated[str | None, option("NAMES", "Parameters to keep above 0.")] = None,
+    positive: Annotated[Any, option("NAMES", "Parameters to keep above 0.", parser=words)] = None,
     sigma: Sigma = None,
     absolute_sigma: Annotated[
         bool, typer.Option("--absolute-sigma", help="Do not scale sigma to the residuals.")
@@ -52,18 +52,8 @@ def curve(
     reading: Reading,
 ) -> None:
     """Fit a dose-response curve, a sigmoid or your own formula, with errors and limits."""
-    options = {
-        "x": x,
-        "y": y,
-        "by": by,
-        "sigma": sigma,
-        "curve": function,
-        "start": _assignments(start, "--start"),
-        "fix": _assignments(fix, "--fix"),
-        "positive": words(positive),
-        "absolute_sigma": absolute_sigma,
-        "max_steps": max_steps,
-    }
+    options = keys_among(locals())
+    options |= {"start": _assignments(start, "--start"), "fix": _assignments(fix, "--fix")}
 
     from actlab.curves.config import CURVE
 
@@ -93,21 +83,13 @@ def pka(
     reading: Reading,
 ) -> None:
     """Find pKa values and ionic mobilities from electrophoresis at several pH values."""
+    options = keys_among(locals())
     try:
-        species = [int(word) for word in words(charges) or ()]
+        options["charges"] = [int(word) for word in words(charges)]
     except ValueError:
         raise ValueError(f"--charges: cannot read {charges!r}. Write 0,-1 or 1,0,-1.") from None
-    strength = typed_value(ionic_strength)
-    options = {
-        "ph": ph,
-        "mobility": mobility,
-        "ionic_strength": strength if isinstance(strength, int | float) else ionic_strength,
-        "sigma": sigma,
-        "charges": species,
-        "unit": unit,
-        "temperature": temperature,
-        "noise": noise,
-    }
+    with suppress(ValueError):  # any other text names a column
+        options["ionic_strength"] = float(ionic_strength or "")
 
     from actlab.curves.config import PKA
 
@@ -116,7 +98,7 @@ def pka(
 
 def _assignments(text: str | None, flag: str) -> dict[str, float] | None:
     try:
-        pairs = (word.split("=") for word in words(text) or ())
+        pairs = (word.split("=") for word in words(text or ""))
         return {name.strip(): float(value) for name, value in pairs} or None
     except ValueError:
         raise ValueError(f"{flag}: cannot read {text!r}. Write a=1,k=0.1.") from None

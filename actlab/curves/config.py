@@ -109,7 +109,7 @@ def _results(found: CurveFit | PkaFit, fit: CurveFit, notes: list[str], reproduc
     findings = {"criterion": "residual SD", "error": error, "chosen": fit.curve.formula}
     table = found.table().reset_index()
     writers = (csv(table), parquet(table), partial(found.report, reproduce=reproduce))
-    return Results(found, "\n".join([*notes, str(found)]), found.notices, findings, writers)
+    return Results(found, "\n".join([*notes, str(found)]), tuple(found.notices), findings, writers)
 
 
 def _points(

@@ -1,12 +1,12 @@
 """`actlab identify` and `actlab simulate`: dynamic models from a file."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from actlab.runs.commands import run_command, use_cache
-from actlab.runs.options import Cache, Force, ForceFile, Out, option, typed_values, words
+from actlab.runs.options import Cache, Force, ForceFile, Out, keys_among, list_option, option, words
 from actlab.runs.output import check_csv_destination, warnings_as_notes, write_table
 from actlab.runs.reading import (
     Reading,
@@ -38,13 +38,13 @@ def identify(
     test: Annotated[Path | None, option("FILE", "An unseen record to report errors on.")] = None,
     out: Out = None,
     force: Force = False,
-    lags: Annotated[str | None, option("COUNTS", "Past outputs, such as 2,4 or 1:4.")] = None,
-    input_lags: Annotated[str | None, option("COUNTS", "Past inputs, if not as many.")] = None,
-    delay: Annotated[str | None, option("COUNTS", "Dead times; 1x3 is one per input.")] = None,
-    hidden: Annotated[str | None, option("SIZES", "Such as 4,8.")] = None,
-    activation: Annotated[str | None, option("NAMES", "Such as sigmoid,tanh.")] = None,
+    lags: Annotated[Any, list_option("COUNTS", "Past outputs, such as 2,4 or 1:4.")] = None,
+    input_lags: Annotated[Any, list_option("COUNTS", "Past inputs, if not as many.")] = None,
+    delay: Annotated[Any, list_option("COUNTS", "Dead times; 1x3 is one per input.")] = None,
+    hidden: Annotated[Any, list_option("SIZES", "Such as 4,8.")] = None,
+    activation: Annotated[Any, list_option("NAMES", "Such as sigmoid,tanh.")] = None,
     network: Annotated[str, option("FAMILY", "mlp (default), rbf or wavelet.")] = "mlp",
-    shrinkage: Annotated[str | None, option("NUMBERS", "Larger stays nearer to ARX.")] = None,
+    shrinkage: Annotated[Any, list_option("NUMBERS", "Larger stays nearer to ARX.")] = None,
     seeds: Annotated[int | None, option("N", "Starts per configuration.")] = None,
     seed: Annotated[int, option("N", "The first seed.")] = 0,
     committee: Annotated[int | None, option("N", "The most members of the model.")] = None,
@@ -55,29 +55,12 @@ def identify(
     reading: Reading,
 ) -> None:
     """Identify a dynamic model from recorded inputs and outputs, and compare it with ARX."""
+    options = keys_among(locals(), "test")
+    options["model.kind"] = options.pop("kind")
+
     from actlab.dynamics.config import DYNAMICS
 
     files = {"data": {"path": data, **reading}, "test": second_file(test, reading)}
-    options = {
-        "inputs": inputs,
-        "outputs": outputs,
-        "time": time,
-        "record": record,
-        "gaps": gaps,
-        "model.kind": kind,
-        "lags": typed_values(lags),
-        "input_lags": typed_values(input_lags),
-        "delay": typed_values(delay),
-        "hidden": typed_values(hidden),
-        "activation": words(activation),
-        "network": network,
-        "shrinkage": typed_values(shrinkage),
-        "seeds": seeds,
-        "seed": seed,
-        "committee": committee,
-        "horizon": horizon,
-        "saturation": saturation,
-    }
     use_cache(cache)
     run_command(DYNAMICS, files, options, out, force)
 
@@ -121,4 +104,6 @@ def simulate(
 
 def _names(text: str | None, table: "pd.DataFrame") -> list[str] | None:
     """Read "a,b", unless that is itself a column's name, as "flow, l/s" may be."""
-    return [text] if text is not None and text in table.columns else words(text)
+    if text is None:
+        return None
+    return [text] if text in table.columns else words(text)

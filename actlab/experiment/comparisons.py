@@ -35,7 +35,8 @@ class ComparisonGrid(keys(*KEYWORD_AXES, "seeds")):
     activation: Annotated[list[Any], values.grid_key(values.activation), Field(min_length=2)]
 
 
-ComparisonTraining = keys("max_steps", "device", "chunk_size", "trainer", "dtype")
+class ComparisonTraining(keys("max_steps", "device", "chunk_size", "trainer", "dtype")):
+    """How each network is trained."""
 
 
 class ComparisonConfig(values.Section):

@@ -58,9 +58,18 @@ class SweepGrid(keys(*(axis.name for axis in AXES), *_options_in("grid"))):
     parameters: Annotated[dict[str, Any], AfterValidator(values.parameters)] | None = None
 
 
-SweepSplits = keys(*_options_in("splits"))
-SweepModel = keys(*_options_in("model"))
-SweepTraining = keys(*_options_in("training"), "chunk_size")
+class SweepSplits(keys(*_options_in("splits"))):
+    """How the configurations are judged."""
+
+
+class SweepModel(keys(*_options_in("model"))):
+    """What is built."""
+
+
+class SweepTraining(keys(*_options_in("training"), "chunk_size")):
+    """How it is trained."""
+
+
 Baselines = Annotated[
     list[Annotated[str, AfterValidator(values.baseline)]], BeforeValidator(values.listed)
 ]

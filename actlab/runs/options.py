@@ -14,30 +14,21 @@ import typer
 Command = Callable[..., None]
 
 
-def option(metavar: str | None, text: str, *flags: str) -> Any:
+def option(
+    metavar: str | None, text: str, *flags: str, parser: Callable[[str], Any] | None = None
+) -> Any:
     """Declare an option whose help states its own default."""
-    return typer.Option(*flags, metavar=metavar, help=text, show_default=False)
+    return typer.Option(*flags, metavar=metavar, help=text, parser=parser, show_default=False)
+
+
+def list_option(metavar: str, text: str) -> Any:
+    """Declare an option that takes values and ranges with commas between them."""
+    return option(metavar, text, parser=typed_values)
 
 
 def flag_of(keyword: str) -> str:
     """Turn header_row into --header-row."""
     return f"--{keyword.replace('_', '-')}"
-
-
-Out = Annotated[Path | None, option("DIR", "Record the run here; again, it resumes.")]
-Force = Annotated[
-    bool, option(None, "Replace other results in DIR, or write among other files.", "--force")
-]
-ForceFile = Annotated[bool, option(None, "Replace an existing FILE.", "--force")]
-Cache = Annotated[
-    bool, typer.Option(envvar="ACTLAB_CACHE", help="Keep compiled programs for next time.")
-]
-Ignore = Annotated[str | None, option("COLUMNS", "Columns to leave out.")]
-Groups = Annotated[str | None, option("COLUMN", "Keep equal values in one fold.")]
-KeepGrossErrors = Annotated[
-    bool | None,
-    option(None, "Take even -999 or a far-out cell as measured.", "--keep-gross-errors"),
-]
 
 
 def gathered(name: str, options: Mapping[str, tuple[Any, Any]]) -> Callable[[Command], Command]:
@@ -65,15 +56,13 @@ def gathered(name: str, options: Mapping[str, tuple[Any, Any]]) -> Callable[[Com
     return decorate
 
 
-def words(text: str | None) -> list[str] | None:
+def words(text: str) -> list[str]:
     """Read "sigmoid, tanh"."""
-    return None if text is None else [word.strip() for word in text.split(",") if word.strip()]
+    return [word.strip() for word in text.split(",") if word.strip()]
 
 
-def typed_value(word: str | None) -> Any:
+def typed_value(word: str) -> Any:
     """Read one value as a config has it: TOML, with the quotes optional."""
-    if word is None:
-        return None
     if re.fullmatch(r"\d+([xX×]\d+)*", word):  # layers, in which TOML would take 0x8 for hex
         return int(word) if word.isdecimal() else re.sub("[X×]", "x", word)
     try:
@@ -83,9 +72,9 @@ def typed_value(word: str | None) -> Any:
     return word if isinstance(value, date | time) else value  # 10:50:10 is a range
 
 
-def typed_values(text: str | None) -> list[Any] | None:
+def typed_values(text: str) -> list[Any]:
     """Read "2,4:8,8x4" as a list of a config, which checks each value and writes ranges out."""
-    return None if text is None else [typed_value(word) for word in words(text) or ()]
+    return [typed_value(word) for word in words(text)]
 
 
 def setting(text: str) -> tuple[str, Any]:
@@ -93,5 +82,34 @@ def setting(text: str) -> tuple[str, Any]:
     key, equals, value = (part.strip() for part in text.partition("="))
     if not key or not equals:
         raise ValueError(f"--set: cannot read {text!r}. Write KEY=VALUE, as in hidden=2,4,8.")
-    whole, parts = typed_value(value), typed_values(value) or []
+    whole, parts = typed_value(value), typed_values(value)
     return key, parts if len(parts) > 1 and whole == value else whole
+
+
+def keys_among(arguments: Mapping[str, Any], *but: str) -> dict[str, Any]:
+    """Return those of a command's arguments that are keys of its config, under the same names.
+
+    Args:
+        but: Further options to leave out, such as "test", which names a file.
+    """
+    others = ("data", "reading", "out", "force", "cache", *but)
+    return {name: value for name, value in arguments.items() if name not in others}
+
+
+Out = Annotated[Path | None, option("DIR", "Record the run here; again, it resumes.")]
+Force = Annotated[
+    bool, option(None, "Replace other results in DIR, or write among other files.", "--force")
+]
+ForceFile = Annotated[bool, option(None, "Replace an existing FILE.", "--force")]
+Cache = Annotated[
+    bool, typer.Option(envvar="ACTLAB_CACHE", help="Keep compiled programs for next time.")
+]
+Ignore = Annotated[str | None, option("COLUMNS", "Columns to leave out.")]
+Groups = Annotated[str | None, option("COLUMN", "Keep equal values in one fold.")]
+KeepGrossErrors = Annotated[
+    bool | None,
+    option(None, "Take even -999 or a far-out cell as measured.", "--keep-gross-errors"),
+]
+Folds = Annotated[
+    Any, option("N", "Folds, or their kind: shuffled, blocks, time:5.", parser=typed_value)
+]

@@ -100,15 +100,15 @@ def _option_type(option: Option) -> Any:
 
 def keys(*names: str) -> Any:
     """Return a base class with the keys of some axes and options, as `actlab.sweep` has them."""
-    fields: dict[str, Any] = {"chunk_size": (Count | None, None)}
+    fields: dict[str, Any] = {"chunk_size": (Count, None)}
     for axis in AXES:
         kind = Annotated[list[Any], values.axis_key(axis)]
         if axis.name == "preprocessing":
             kind = Annotated[kind, AfterValidator(_auto_alone)]
         # A recipe or a family chooses any other value that the grid leaves open.
-        fields[axis.name] = (kind, ["auto"]) if axis.default == "auto" else (kind | None, None)
+        fields[axis.name] = (kind, ["auto"] if axis.default == "auto" else None)
     for option in OPTIONS:
-        fields[option.name] = (_option_type(option) | None, option.default)
+        fields[option.name] = (_option_type(option), option.default)
     return create_model("Keys", __base__=Section, **{name: fields[name] for name in names})
 
 
@@ -148,5 +148,9 @@ class Samples(TableSource):
     groups: str | None = None
 
 
-Splits = keys("cv")
-Computing = keys("device")
+class Splits(keys("cv")):
+    """How the rows are divided into folds."""
+
+
+class Computing(keys("device")):
+    """Where the fits run."""

@@ -1,22 +1,23 @@
 """`actlab nlpca`: fit a nonlinear PCA, or apply a saved one to new rows."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from actlab.runs.commands import run_command, use_cache
 from actlab.runs.options import (
     Cache,
+    Folds,
     Force,
     Groups,
     Ignore,
     KeepGrossErrors,
     Out,
     flag_of,
+    keys_among,
+    list_option,
     option,
-    typed_value,
-    typed_values,
 )
 from actlab.runs.output import write_table
 from actlab.runs.reading import Reading, second_file, with_reading_options
@@ -30,19 +31,17 @@ def nlpca(
     force: Force = False,
     level: Annotated[float, option("SHARE", "Of normal rows within the limit (0.99).")] = 0.99,
     normal: Annotated[Path | None, option("FILE", "Other normal rows, to set the limit.")] = None,
-    factors: Annotated[str | None, option("N", "1 (default), or 1:4 to choose from.")] = None,
-    hidden: Annotated[str | None, option("SIZES", "Such as 4,8,16; 0 is linear PCA.")] = None,
+    factors: Annotated[Any, list_option("N", "1 (default), or 1:4 to choose from.")] = None,
+    hidden: Annotated[Any, list_option("SIZES", "Such as 4,8,16; 0 is linear PCA.")] = None,
     sequential: Annotated[bool | None, typer.Option(help="One factor at a time.")] = None,
     activation: Annotated[str | None, option("NAME", "The default is tanh.")] = None,
     bottleneck: Annotated[str | None, option("NAME", "linear (default) or tanh.")] = None,
-    weight_decay: Annotated[str | None, option("NUMBERS", "Penalties to choose from.")] = None,
+    weight_decay: Annotated[Any, list_option("NUMBERS", "Penalties to choose from.")] = None,
     scale: Annotated[bool | None, typer.Option(help="Autoscale; --no-scale for spectra.")] = None,
     ignore: Ignore = None,
     groups: Groups = None,
     keep_gross_errors: KeepGrossErrors = None,
-    cv: Annotated[
-        str | None, option("N", "Folds, or their kind: shuffled, blocks, time:5.")
-    ] = None,
+    cv: Folds = None,
     starts: Annotated[int | None, option("N", "Starts per size and fold (3).")] = None,
     seed: Annotated[int | None, option("N", "Shuffles the folds and the starts.")] = None,
     cache: Cache = True,
@@ -53,21 +52,7 @@ def nlpca(
 
     Fit it to normal rows, then watch new ones with --model DIR/model.safetensors.
     """
-    fitting = {
-        "factors": typed_values(factors),
-        "hidden": typed_values(hidden),
-        "sequential": sequential,
-        "activation": activation,
-        "bottleneck": bottleneck,
-        "weight_decay": typed_values(weight_decay),
-        "scale": scale,
-        "ignore": ignore,
-        "groups": groups,
-        "keep_gross_errors": keep_gross_errors,
-        "cv": typed_value(cv),
-        "starts": starts,
-        "seed": seed,
-    }
+    fitting = keys_among(locals(), "model", "normal", "level")
     if model and (given := [name for name, value in fitting.items() if value is not None]):
         flag = flag_of(given[0])
         raise ValueError(f"{flag} is for fitting, but --model is fitted already. Leave one out.")

@@ -141,7 +141,7 @@ def _watch(model: NLPCA, experiment: Experiment) -> tuple[NLPCA, pd.DataFrame, R
         partial(model.report, X=table, level=level, reproduce=experiment.reproduce),
         parquet(model.selection),
     )
-    findings = {"criterion": "share of alarms", "error": float(watched["alarm"].mean())}
+    findings = {"criterion": "share of alarms", "error": float(watched["alarm"].to_numpy().mean())}
     return model, table, Results(scores, describe_alarms(watched, level), (), findings, writers)
 
 
