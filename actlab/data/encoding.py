@@ -217,6 +217,6 @@ def _describe_gross_cells(
         "gross_errors",
         f"Cannot be a measurement: {'; '.join(parts)}. {treatment}.",
         rows.labels[np.unique(np.nonzero(where)[0])],
-        [columns[at] for at in np.unique(np.nonzero(where)[1])],
+        [name for at, name in enumerate(columns) if where[:, at].any()],
         "keep_gross_errors=True",
     )

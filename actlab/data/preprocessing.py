@@ -9,7 +9,6 @@ import numpy as np
 
 from actlab.data.scaling import autoscale, column_means, mean_and_deviation, pooled, reciprocal
 from actlab.data.schema import Schema
-from actlab.data.skew import fit_unskew
 from actlab.data.spectra import Spectrum, find_spectrum, savitzky_golay_coefficients
 from actlab.io.cells import UNSEEN
 from actlab.linear import pca_axes, pls_axes
@@ -26,6 +25,7 @@ from actlab.stages import (
     Resample,
     SavitzkyGolay,
     Stage,
+    Unskew,
     run,
 )
 
@@ -40,6 +40,11 @@ _ARGUMENTS: dict[str, dict[str, int | None]] = {
     "pls": {"components": None},
 }
 _SPELLINGS = {"center": "centre"}
+
+# For "unskew", which puts each column with one long tail on a logarithm-like scale.
+_SKEWED, _EVEN = 1.0, 0.3  # a skewness that is worth removing, and one that may remain
+_STRENGTHS = 2.0 ** np.arange(-1, 5)  # per standard deviation
+_SAMPLE = 5000  # rows
 
 
 class PreprocessingStep(NamedTuple):
@@ -161,7 +166,7 @@ def fit_all(
         ordering = _spectrum_first(spectrum, schema, encoded.shape[1])
         spectral, corrected = _fit_spectral(option.spectral, run(ordering, encoded), spectrum)
         if option.unskew:
-            spectral = (*spectral, fit_unskew(corrected))
+            spectral = (*spectral, _fit_unskew(corrected))
             corrected = spectral[-1](corrected)
         scaling = _fit_scaling(corrected, spectrum, option.common_scale)
         chains[option] = (*encoding, *ordering, *spectral, scaling)
@@ -185,7 +190,7 @@ def spectrum_notices(options: Iterable[Preprocessing], schema: Schema) -> list[N
 
 def has_skewed_columns(x: np.ndarray, schema: Schema) -> bool:
     """Whether the step "unskew" would change any of these encoded columns."""
-    return bool(fit_unskew(_fit_encoding(x, schema)[1]).scale.any())
+    return bool(_fit_unskew(_fit_encoding(x, schema)[1]).scale.any())
 
 
 def _fit_encoding(x: np.ndarray, schema: Schema) -> tuple[Chain, np.ndarray]:
@@ -285,3 +290,22 @@ def _fault(name: str, arguments: tuple[int, ...]) -> str | None:
         case "savgol", (window, order, derivative) if not derivative <= order < window:
             return "the order must be below the window, and no lower than the derivative"
     return None
+
+
+def _fit_unskew(x: np.ndarray) -> Unskew:
+    """Give each skewed column the mildest strength that makes it even, or else the strongest."""
+    sample = x[:: len(x) // _SAMPLE + 1]
+    skewness = _skewness(sample)
+    low, high = x.min(axis=0), x.max(axis=0)
+    has_middle = ((low < sample) & (sample < high)).any(axis=0)  # two values cannot be evened
+    origin, scale = np.where(skewness > 0, low, high), np.zeros(x.shape[1])
+    per_deviation = autoscale(x).scale
+    for at in np.flatnonzero(has_middle & (np.abs(skewness) > _SKEWED)):
+        scales = _STRENGTHS * per_deviation[at]
+        left = _skewness(np.arcsinh(np.abs(sample[:, [at]] - origin[at]) * scales))
+        scale[at] = scales[np.append(left[:-1] < _EVEN, True).argmax()]
+    return Unskew(origin, scale)
+
+
+def _skewness(x: np.ndarray) -> np.ndarray:
+    return (autoscale(x)(x) ** 3).mean(axis=0)

@@ -1,7 +1,9 @@
 """Fit Kramer's nonlinear PCA: choose its size on folds, and finish it on all the rows."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
+from itertools import compress
 from os import PathLike
 from typing import Any
 
@@ -13,19 +15,20 @@ from actlab.activations import ActivationLike
 from actlab.checks import as_list, is_auto, real_number, seed_list, whole_number
 from actlab.chemometrics.nlpca import manifold as equations
 from actlab.chemometrics.nlpca.manifold import FactorBlock, Manifold, compiled
-from actlab.chemometrics.nlpca.measurements import read_measurements
 from actlab.chemometrics.nlpca.model import NLPCA
 from actlab.chemometrics.nlpca.monitoring import squared_errors, summarise
 from actlab.chemometrics.nlpca.sizes import FactorSearch
 from actlab.chemometrics.nlpca.training import BlockFit, BlockSize, BlockTrainer
 from actlab.chemometrics.sampling import folds_for_choosing
-from actlab.data import fold_notices, implied_order
+from actlab.data import Dataset, fold_notices, implied_order, prepare
 from actlab.data.scaling import Scaling, varies
 from actlab.engine import DeviceLike
 from actlab.engine.opening import open_engine
+from actlab.io.cells import is_numeric
+from actlab.io.columns import as_table, column_names
 from actlab.linear.centred import as_axes
 from actlab.notices import Notice
-from actlab.phrases import counted
+from actlab.phrases import counted, listed
 from actlab.stages import Dense
 
 MOST_FACTORS = 50
@@ -41,6 +44,14 @@ _LINEAR = Notice(
 _LANDMARKS = 500  # training rows from which the search for a gap may start
 _FILLINGS = 3  # how many times gaps are filled from the model, which is then trained again
 _LEAST_NOISE = 1e-6  # so that the search for a gap stays well posed on exact data
+# Nonlinear PCA leaves out categories, keeps constant columns and fills its own gaps.
+_NOT_FOR_NLPCA = (
+    "categories",
+    "rare_categories",
+    "missing_categories",
+    "missing_numbers",
+    "left_out_constant",
+)
 
 
 def fit_nlpca(
@@ -105,7 +116,7 @@ def fit_nlpca(
         starts=whole_number(starts, "starts", most=MOST_STARTS),
         seed=seed_list(1, seed)[0],
     )
-    data = read_measurements(
+    data = _read_measurements(
         X,
         groups=groups,
         sample_weight=sample_weight,
@@ -212,3 +223,39 @@ def _with_standard_scores(manifold: Manifold, z: np.ndarray, weights: np.ndarray
         blocks.append(block)
         landmarks.append(marks.T)
     return Manifold(tuple(blocks), np.concatenate(landmarks), manifold.noise)
+
+
+def _read_measurements(X: Any, **options: Any) -> Dataset:
+    """Encode the numeric columns of `X`, with NaN for gaps. The options are those of `prepare`.
+
+    Constant columns are kept, so that a reconstruction has the shape of the table.
+    """
+    data, (table, _) = prepare(X, **options), as_table(X, "X")
+    table = table.iloc[data.rows].set_axis(column_names(table), axis=1)
+    old = data.schema
+    found = dict(compress(zip(old.names, data.x.T, strict=True), old.numeric))
+    left_out = next((n.columns for n in data.notices if n.code == "left_out_constant"), ())
+    constant = [name for name in left_out if is_numeric(table[name].dtype)]
+    found |= {name: table[name].to_numpy(float, na_value=np.nan) for name in constant}
+    names = tuple(name for name in old.given if name in found)
+    x = np.column_stack([np.empty((len(table), 0)), *(found[name] for name in names)])
+    codes, units = (dict(zip(old.names, each, strict=False)) for each in (old.missing, old.units))
+    schema = replace(
+        old,
+        names=names,
+        levels=(None,) * len(names),
+        missing=tuple(codes.get(name, ()) for name in names) if codes else (),
+        units=tuple(units.get(name, "") for name in names),
+    )
+
+    notices = [notice for notice in data.notices if notice.code not in _NOT_FOR_NLPCA]
+    if constant:
+        sentence = f"Constant, so neither modelled nor monitored: {listed(constant)}."
+        notices.append(Notice("constant_columns", sentence, columns=constant))
+    if labels := [name for name in (*old.names, *left_out) if name not in found]:
+        sentence = f"Left out as not numeric: {listed(labels)}."
+        notices.append(Notice("left_out_labels", sentence, columns=labels))
+    if gaps := int(np.isnan(x).sum()):
+        sentence = f"{counted(gaps, 'missing value')}: filled in by the model as it trains."
+        notices.append(Notice("missing_numbers", sentence))
+    return replace(data, x=x, schema=schema, notices=tuple(notices))
