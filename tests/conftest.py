@@ -3,6 +3,9 @@ import matplotlib
 import pytest
 from hypothesis import settings
 
+from . import shapes
+
+shapes.install()
 matplotlib.use("Agg")
 jax.config.update("jax_num_cpu_devices", 2)
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)

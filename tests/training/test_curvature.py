@@ -3,9 +3,11 @@
 import itertools
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax.flatten_util import ravel_pytree
+from jaxtyping import TypeCheckError
 from numpy.testing import assert_allclose
 
 import actlab
@@ -20,6 +22,7 @@ from actlab.training import (
 )
 from actlab.training.jacobians import dense_factor
 from actlab.training.lbfgs import History
+from actlab.training.output_layer import solve_output_layer
 from actlab.training.quadratics import RowSpace, WeightSpace
 
 pytestmark = pytest.mark.usefixtures("strict_float64")
@@ -94,7 +97,7 @@ def test_a_long_table_has_an_exact_gradient_and_a_sampled_curvature(rows, tolera
 def test_the_kronecker_inverse_is_exact_for_a_lone_unit():
     rng = np.random.default_rng(1)
     jacobian, stiffness, vector = rng.normal(size=(20, 6)), rng.uniform(1, 9, 6), rng.normal(size=6)
-    solved = kronecker.inverse([dense_factor(jacobian)], stiffness)(vector)
+    solved = kronecker.inverse([dense_factor(jnp.asarray(jacobian))], stiffness)(vector)
     assert_allclose(solved, np.linalg.solve(jacobian.T @ jacobian + np.diag(stiffness), vector))
 
 
@@ -112,3 +115,8 @@ def test_the_compact_history_equals_bfgs_updates_of_its_latest_pairs():
         away = np.eye(40) - np.outer(s, y) / (s @ y)
         inverse = away @ inverse @ away.T + np.outer(s, s) / (s @ y)
     assert_allclose(history.solve(lambda v: v, gradient), inverse @ gradient)
+
+
+def test_the_suite_checks_the_axes_that_annotations_name():
+    with pytest.raises(TypeCheckError, match="weight"):
+        solve_output_layer(jnp.ones((2, 5)), jnp.ones((1, 5)), jnp.ones(4), None)

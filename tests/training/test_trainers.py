@@ -194,7 +194,7 @@ def test_a_constant_has_learned_nothing_unless_the_targets_are_noise(loss):
 
 
 def test_the_automatic_choice_follows_size_and_activation():
-    small, huge = choice.Size(80, 1000, 1), choice.Size(100_000, 1_000_000, 1)
+    small, huge = choice.ProblemSize(80, 1000, 1), choice.ProblemSize(100_000, 1_000_000, 1)
     assert choice.automatic(small, 0.1, layered=True, plain_descent=False) == "lbfgs"
     assert choice.automatic(small, 0.0, layered=True, plain_descent=False) == "lm"
     assert choice.automatic(small, 0.1, layered=False, plain_descent=False) == "lm"
