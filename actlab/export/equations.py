@@ -138,13 +138,14 @@ def _rounding(plan: ExportPlan, digits: int | None) -> tuple[int, float]:
         with np.errstate(all="ignore"):
             return module["evaluate"](plan.probes)
 
+    def deviation(count: int) -> np.ndarray:
+        return np.abs(outputs(count) - exact).max(axis=0)
+
     exact = outputs(None)
-    allowed = ROUNDING * (np.ptp(exact, axis=0) if plan.target.classes is None else 1.0)
-    for count in _DIGITS if digits is None else (digits,):
-        deviation = np.abs(outputs(count) - exact).max(axis=0)
-        if (deviation <= allowed).all():
-            break
-    return count, float(deviation.max())
+    if digits is None:
+        allowed = ROUNDING * (np.ptp(exact, axis=0) if plan.target.classes is None else 1.0)
+        digits = next((each for each in _DIGITS if (deviation(each) <= allowed).all()), _DIGITS[-1])
+    return digits, float(deviation(digits).max())
 
 
 def to_text(plan: ExportPlan, digits: int | None = None) -> str:

@@ -172,6 +172,7 @@ def test_a_dask_cluster_gives_the_local_table_even_if_a_worker_dies(
     assert_same(actlab.sweep(X, Y, **GRID, executor=client), local)
     # Each compiled the one program. One worker got the payload from here and the other from it.
     assert sorted(client.run(tally).values()) == [(1, 0), (1, 1)]
+    assert_same(actlab.sweep(X, Y, **GRID, executor=client.get_executor()), local)
 
     save, saved = Store.save, []
 

@@ -190,7 +190,7 @@ def test_a_failed_save_spares_the_old_file(saved, monkeypatch):
         raise OSError(28, "No space left on device")
 
     before = saved.read_bytes()
-    monkeypatch.setattr(file.os, "fsync", disk_full)
+    monkeypatch.setattr("os.fsync", disk_full)
     with pytest.raises(ValueError, match="No space left"):
         build(X, labels()).save(saved)
     assert saved.read_bytes() == before

@@ -92,7 +92,8 @@ def _labels(classes: Sequence[Any] | None, last: str, outputs: int) -> np.ndarra
     if last != "softmax" and (last, outputs) != ("logsig", 1):
         raise ValueError('classes needs a last layer of "softmax", or a single "logsig" unit.')
     count = max(outputs, 2)
-    labels = np.arange(count) + (outputs > 1) if classes is None else np.asarray(classes)
+    numbers = np.arange(1, outputs + 1) if outputs > 1 else np.array([0, 1])  # as MATLAB's are
+    labels = numbers if classes is None else np.asarray(classes)
     if labels.shape != (count,) or len(set(labels.tolist())) != count:
         raise ValueError(f"classes must hold {count} different labels, in the outputs' order.")
     return labels
