@@ -14,6 +14,7 @@ from actlab.data.groups import linked_rows
 MOST_COPIES = 12  # of one sample; a larger cluster is a kind of sample
 
 _PROBES = 160  # the rows whose neighbourhoods are examined
+_LONG_TABLE, _PROBES_OF_LONG = 50_000, 48  # there each probe takes long
 _NEIGHBOURS = 30  # of each probe: enough to see past its copies
 _MOST_COLUMNS = 24  # a wider table is projected at random, which nearly keeps its distances
 _BLOCK_ROWS = 20_000  # whose distances from the probes are held at once
@@ -57,7 +58,8 @@ def find_copies(x: np.ndarray, y: np.ndarray, are_classes: bool) -> np.ndarray |
     if has_numeric_target:
         y = y / np.sqrt(y.shape[1])
 
-    probes = np.sort(rng.choice(len(x), min(_PROBES, len(x)), replace=False))
+    count = min(_PROBES, len(x)) if len(x) <= _LONG_TABLE else _PROBES_OF_LONG
+    probes = np.sort(rng.choice(len(x), count, replace=False))
     nearest, most_copies = _nearest(x, probes), np.full(len(probes), MOST_COPIES)
     if are_classes:  # a cluster that holds a third of its class is not one sample
         most_copies = np.minimum(most_copies, y[probes] @ y.sum(axis=0) // 3)
@@ -105,23 +107,25 @@ def _clearest_gap(neighbours: _Neighbours, target_weight: float, widening: float
     """Find the radius at which the most probes have neighbours, and few more just beyond."""
     in_inputs, in_target, most_copies = neighbours
     distances = np.hypot(in_inputs, target_weight * in_target)
-    closest = np.sort(distances.min(axis=1))
+    closest = distances.min(axis=1)
 
     def evidence(radius: float) -> float:
+        # A probe has a say only if the neighbours at hand reach beyond the wider radius.
+        votes = (closest <= widening * radius) & (in_inputs[:, -1] > widening * radius)
+        if np.count_nonzero(votes & (closest <= radius)) * np.log(widening) < _EVIDENCE:
+            return 0.0  # not enough, even if all agree
         is_copy = distances <= radius
         inner, outer = is_copy.sum(axis=1), (distances <= widening * radius).sum(axis=1)
         # Rounded targets make clusters too, but there the nearest inputs are as often elsewhere.
         to_copies = (in_inputs * is_copy).sum(axis=1) / np.maximum(inner, 1)
         to_others = np.where(is_copy, np.inf, in_inputs).min(axis=1)
         copies_are_nearest = (to_copies < to_others)[inner > 0]
-        # A probe has a say only if the neighbours at hand reach beyond the wider radius.
-        votes = (outer > 0) & (in_inputs[:, -1] > widening * radius)
-        if copies_are_nearest.mean() <= 0.5 or not votes.any():
+        if copies_are_nearest.mean() <= 0.5:
             return 0.0
         shares = np.where(inner < most_copies, inner / np.maximum(outer, 1), 0.0)[votes]
         return len(shares) * _surprise(shares.mean(), chance=1 / widening)
 
-    radii = _MARGIN * closest[np.linspace(1, len(closest) - 1, _RADII).astype(int)]
+    radii = _MARGIN * np.sort(closest)[np.linspace(1, len(closest) - 1, _RADII).astype(int)]
     best = max(radii, key=evidence)
     return _Gap(evidence(best), np.sqrt(widening) * best, target_weight)  # the middle of the gap
 

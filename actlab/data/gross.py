@@ -30,6 +30,8 @@ _TAIL_STEPS = 7.0
 _SHORT_TAIL = 5  # an estimate from so few values leaves twice the doubt
 _SKEWED = 0.3  # the standard deviation of logarithms from which a column has a long tail
 _LOG_DEVIATIONS = 5.0  # how far such a tail may reach
+_SAMPLE = 500  # rows, from which the columns that need a closer look are picked
+_SUSPECT = 3.0  # a factor, a little under any that makes a slip
 _FAR_DEVIATIONS = 4.0  # a slipped value lies beyond this, and would lie within it once mended
 
 
@@ -59,15 +61,27 @@ def find_gross_cells(table: np.ndarray, numeric: np.ndarray) -> GrossCells:
 
 
 def _worth_a_look(table: np.ndarray, numeric: np.ndarray) -> np.ndarray:
-    """The columns that end in a code or reach well beyond their quartiles."""
+    """The columns that end in a code, or whose extremes are out of proportion to a sample's."""
     ends = np.array([np.fmin.reduce(table), np.fmax.reduce(table)])
     unit = np.abs(ends).max(axis=0, initial=np.finfo(float).tiny)  # so that nothing overflows
-    low, high = ends / unit
-    sample = np.sort(table[:: len(table) // 500 + 1] / unit, axis=0)  # NaN sorts last
-    known = np.count_nonzero(~np.isnan(sample), axis=0)
-    lower, upper = np.take_along_axis(sample, np.array([known // 4, known * 3 // 4]), axis=0)
-    reaches_far = np.maximum(high - upper, lower - low) > 2 * (upper - lower)
-    return np.flatnonzero(numeric & (_is_customary(ends).any(axis=0) | reaches_far))
+    sample = table[:: len(table) // _SAMPLE + 1] / unit
+    low, middle, high = _inner_range(sample)
+    reach = np.abs(ends / unit - middle).max(axis=0)
+    is_beyond = reach > _SUSPECT * np.maximum(high - middle, middle - low)
+    small, _, large = _inner_range(np.where(sample == 0, np.nan, np.abs(sample)))
+    is_tight = large <= 10 * small
+    is_off = (np.abs(ends / unit).min(axis=0) < small / _SUSPECT) | (_SUSPECT * large < 1)
+    return np.flatnonzero(
+        numeric & (_is_customary(ends).any(axis=0) | is_beyond | is_tight & is_off)
+    )
+
+
+def _inner_range(sample: np.ndarray) -> np.ndarray:
+    """Each column's lowest, middle and highest value, once any slips are cut off."""
+    ordered = np.sort(sample, axis=0)  # NaN sorts last
+    last = np.maximum(np.count_nonzero(~np.isnan(ordered), axis=0) - 1, 0)
+    cut = np.minimum(2 * _MOST_SLIPS, last // 4)
+    return np.take_along_axis(ordered, np.array([cut, last // 2, last - cut]), axis=0)
 
 
 def _is_customary(values: np.ndarray) -> np.ndarray:

@@ -60,8 +60,8 @@ def find_series(
         samples, repeats: Codes of the replicates, and of the rows with identical inputs.
         is_certain: Whether the user has said that the rows are a series.
     """
-    x = x[:, schema.numeric]
-    x = Impute(column_means(x))(x)
+    x = x if schema.numeric.all() else x[:, schema.numeric]
+    x = Impute(column_means(x))(x) if np.isnan(x).any() else x
     has_clock = any(map(_is_clock, compress(schema.names, schema.numeric), x.T))
     orders: list[tuple[np.ndarray, str | None]] = [(np.arange(len(x)), None)]
     if (dated := order_by_dates(dates)) is not None:

@@ -16,7 +16,7 @@ _MOST_REPEATS = 100_000
 Splits = list[tuple[np.ndarray, np.ndarray]]
 
 
-class Rows(NamedTuple):
+class TrainingRows(NamedTuple):
     """Which of the given rows to train on, their weights, and the splits in terms of them."""
 
     positions: np.ndarray
@@ -24,7 +24,7 @@ class Rows(NamedTuple):
     splits: Splits | None
 
 
-def canonical_rows(tables: list[Any], weights: np.ndarray, splits: Splits | None) -> Rows:
+def canonical_rows(tables: list[Any], weights: np.ndarray, splits: Splits | None) -> TrainingRows:
     """Merge the rows that agree in all `tables` and in the part they play in each split."""
     columns = [column for table in tables for _, column in pd.DataFrame(table).items()]
     keys = [column.factorize(sort=True)[0] for column in columns]
@@ -39,7 +39,7 @@ def canonical_rows(tables: list[Any], weights: np.ndarray, splits: Splits | None
     if is_counts and len(positions) < ENOUGH_GROUPS:  # a replicated design needs its replicates
         positions, totals = np.repeat(positions, totals.astype(int)), np.ones(1)
     parts = [np.flatnonzero(role[positions]) for role in roles]
-    return Rows(
+    return TrainingRows(
         positions,
         None if (totals == 1).all() else totals,
         None if splits is None else list(zip(parts[::2], parts[1::2], strict=True)),

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -10,9 +10,23 @@ import pandas as pd
 if TYPE_CHECKING:
     import xarray
 
+    from actlab.evaluation.trials import Trial
+
+_NOT_RUN = {"status": "raced_out", "steps": 0}
 _MOST_CELLS = 20_000_000
 _ALWAYS = ("hidden", "activation", "steepness", "seed", "fold")
 _RESULTS = re.compile(r"status|steps|effective_parameters|accuracy|log_loss|.*rmse.*")
+
+
+def run_table(trials: Iterable["Trial"], seeds: Sequence[int]) -> pd.DataFrame:
+    """Return one row per planned fit. Sizes stay as the user wrote them, such as 8 and "8x4"."""
+    return pd.DataFrame(
+        {**cells, "seed": seed, "fold": fold, **trial.fits.get((seed, fold), _NOT_RUN)}
+        for trial in trials
+        for cells in [trial.learner.as_cells()]
+        for seed in seeds
+        for fold in range(len(trial.held_out.spans))
+    )
 
 
 def typed_table(rows: Iterable[Mapping[str, Any]]) -> pd.DataFrame:

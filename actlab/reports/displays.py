@@ -9,6 +9,7 @@ from actlab.display.page import Block, Page
 from actlab.evaluation.blocks import figures_table
 from actlab.evaluation.verdict import CRITERIA, Verdict
 from actlab.models import Model
+from actlab.notices import once
 from actlab.phrases import counted, named
 from actlab.sweeps.account import Figures, alerts, differences
 
@@ -28,7 +29,9 @@ def sweep_display(result: "SweepResult") -> Page:
         handed_over(result.verdict),
         figures_table(result.figures, "RMSECV"),
         page.note(differences(result)),
-        page.details("What was done to the data", page.bullets(result.notices)),
+        page.details(
+            "What was done to the data", page.bullets(once(result.notices, [result.splits]))
+        ),
     )
 
 

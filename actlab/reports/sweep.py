@@ -58,7 +58,7 @@ def sweep_report(result: SweepResult, test: Any, reproduce: str | None) -> Page:
         effects_section(model, result.sample),
         data_section(
             model,
-            [notice for notice in result.notices if notice != result.splits],
+            [notice for notice in result.notices if notice.code != "folds"],
             steps,
             "The inputs are centred and scaled. That, and any other step, is fitted anew to "
             "the training rows of each fold, so held-out rows have no say in it.",

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from actlab.data import Dataset, Fold
-from actlab.data.split_notices import describe_folds
 from actlab.engine import describe_devices
 from actlab.evaluation.metrics import (
     ClassificationFigures,
@@ -17,12 +16,14 @@ from actlab.evaluation.metrics import (
     classification_figures,
     regression_figures,
 )
+from actlab.evaluation.run_tables import run_table, to_xarray
 from actlab.evaluation.scoring import softmax
 from actlab.evaluation.selection import smallest_as_good
 from actlab.evaluation.verdict import Verdict
 from actlab.io.writing import PathLike
 from actlab.models import Model
 from actlab.models.domain import sample_rows
+from actlab.notices import Notice
 from actlab.phrases import counted, wrapped, written
 from actlab.sweeps import tables
 from actlab.sweeps.account import alerts, differences
@@ -54,7 +55,6 @@ class SweepResult:
         notices: What was inferred and done, and any trouble in training.
         device: Where the networks were trained.
         own_error: That of `model` out of fold, as the ranking defines it, without any correction.
-        splits: Which folds were chosen, and why.
         judged: Which rows of `predictions` count: all but those with a gross error in an input.
         compared: The names of the `baselines`, which are ranked but never handed over.
         sample: Up to 100 rows of the inputs, over which a report averages their effects.
@@ -69,12 +69,11 @@ class SweepResult:
     predictions: pd.DataFrame
     figures: RegressionFigures | ClassificationFigures
     folds: list[Fold]
-    notices: tuple[str, ...]
+    notices: tuple[Notice, ...]
     device: str
     _final_models: FinalModels
     _: KW_ONLY
     own_error: float = math.nan
-    splits: str = ""
     compared: tuple[str, ...] = ()
     judged: Any = field(default_factory=lambda: slice(None))
     sample: pd.DataFrame | None = None
@@ -110,6 +109,11 @@ class SweepResult:
         return shape + [name for name in others if networks[name].nunique() > 1]
 
     @property
+    def splits(self) -> str:
+        """Which folds were chosen, and why."""
+        return next(notice for notice in self.notices if notice.code == "folds")
+
+    @property
     def extent(self) -> str:
         """How much was trained, and where."""
         trained = int((self.runs["status"] != "raced_out").to_numpy().sum())
@@ -140,8 +144,6 @@ class SweepResult:
 
     def to_xarray(self) -> "xarray.Dataset":
         """Return `runs` as labelled arrays, with an axis per setting, seed and fold."""
-        from actlab.evaluation.run_tables import to_xarray
-
         return to_xarray(self.runs)
 
     def leaders(self, networks: int = _SHOWN_NETWORKS) -> pd.DataFrame:
@@ -194,7 +196,7 @@ def collect(study: Study, plan: Plan, folds: Sequence[Fold], found: SearchResult
     smallest = smallest_as_good(
         tied, lambda trial: trial.error, lambda trial: study.weights(trial.learner), math.inf
     )
-    runs = tables.run_table(found, plan.seeds)
+    runs = run_table(found.trials, plan.seeds)
     held_out, scores = found.held_out, found.scores
     own_error = float(held_out.error(held_out.losses(scores).mean()))
     y, scores = held_out.y[held_out.sound], scores[held_out.sound]
@@ -214,7 +216,6 @@ def collect(study: Study, plan: Plan, folds: Sequence[Fold], found: SearchResult
         device=describe_devices(study.engine.devices),
         _final_models=found.final_models,
         own_error=own_error,
-        splits=describe_folds(data, plan.cv, folds),
         judged=data.sound[np.sort(held_out.positions)],
         compared=tuple(each.name for each in plan.estimators),
         sample=data.schema.decode(sample_rows(data.x, _SAMPLE_ROWS)),
@@ -228,7 +229,7 @@ def _arguments(data: Dataset, final_models: FinalModels) -> dict[str, str]:
     return given | as_written(final_models.call.arguments) if final_models.call else {}
 
 
-def _trouble(runs: pd.DataFrame) -> list[str]:
+def _trouble(runs: pd.DataFrame) -> list[Notice]:
     counts = runs["status"].value_counts().to_dict()
     messages = {
         "diverged": "diverged. Their configurations are ranked last",
@@ -236,7 +237,7 @@ def _trouble(runs: pd.DataFrame) -> list[str]:
         "max_steps": "reached max_steps before converging",
     }
     return [
-        f"{counts[status]:,} of {counted(len(runs), 'fit')} {message}."
+        Notice(status, f"{counts[status]:,} of {counted(len(runs), 'fit')} {message}.")
         for status, message in messages.items()
         if status in counts
     ]

@@ -1,6 +1,5 @@
 """A finished search as tables."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,19 +9,6 @@ from actlab.evaluation.scoring import softmax
 from actlab.evaluation.trials import Trial
 from actlab.sweeps.search import SearchResult
 from actlab.sweeps.study import Study
-
-_NOT_RUN = {"status": "raced_out", "steps": 0}
-
-
-def run_table(found: SearchResult, seeds: Sequence[int]) -> pd.DataFrame:
-    """Return one row per planned fit."""
-    places = [(seed, fold) for seed in seeds for fold in range(len(found.held_out.spans))]
-    return pd.DataFrame(
-        {**cells, "seed": seed, "fold": fold, **trial.fits.get((seed, fold), _NOT_RUN)}
-        for trial in found.trials
-        for cells in [trial.learner.as_cells()]
-        for seed, fold in places
-    )
 
 
 def ties_with_best(found: SearchResult) -> list[Trial]:

@@ -1,7 +1,7 @@
 """Compare activations fairly: each at its own best width and steepness, on the same folds."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from os import PathLike
 from typing import Any, NamedTuple
 
@@ -21,6 +21,7 @@ from actlab.data import (
 from actlab.engine import DeviceLike
 from actlab.engine.opening import open_engine
 from actlab.engine.progress import progress_bar
+from actlab.evaluation.run_tables import run_table
 from actlab.evaluation.scoring import HeldOut
 from actlab.evaluation.selection import SelectionRule, correct
 from actlab.evaluation.trials import Trial
@@ -41,13 +42,6 @@ _NOT_RECORDED = ("executor", "store", "progress")
 class _Table(NamedTuple):
     data: Dataset
     folds: list[Fold]
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class ComparisonWithRuns(Comparison):
-    """A comparison and its `runs`: one row per fit, as in a sweep, with a column for the table."""
-
-    runs: pd.DataFrame
 
 
 def compare_activations(
@@ -72,7 +66,7 @@ def compare_activations(
     executor: Any = None,
     store: str | PathLike[str] | None = None,
     progress: bool | None = None,
-) -> ComparisonWithRuns:
+) -> Comparison:
     """Rank activations on each of several tables and overall, with paired intervals and ties.
 
     Every activation is trained at every width and steepness, from the same seeds on the same
@@ -121,7 +115,7 @@ def compare_activations(
     fits = len(grid) * len(starts) * sum(len(each.folds) for each in ready.values())
     refuse_too_many(fits)
 
-    entries, runs = {}, []
+    entries, runs = {}, {}
     with progress_bar(fits, progress) as bar:
         for name, prepared in ready.items():
             held_out = HeldOut(prepared.study.data, prepared.folds)
@@ -130,15 +124,10 @@ def compare_activations(
             entries[name] = [_at_its_best(each, trials) for each in names]
             if len(starts) == 1:
                 entries[name] = [_with_luck(each, prepared, starts[0]) for each in entries[name]]
-            runs += [
-                {"table": name, **cells, "seed": start, "fold": fold, **fit}
-                for trial in trials
-                for cells in [trial.learner.as_cells()]
-                for (start, fold), fit in sorted(trial.fits.items())
-            ]
+            runs[name] = run_table(trials, sorted(starts))
     notices = {name: each.study.data.notices for name, each in ready.items()}
-    ranked = replace(rank_entries(entries), arguments=given, notices=notices)
-    return ComparisonWithRuns(**vars(ranked), runs=pd.DataFrame(runs))
+    table = pd.concat(runs, names=["table"]).reset_index("table").reset_index(drop=True)
+    return replace(rank_entries(entries), runs=table, arguments=given, notices=notices)
 
 
 def _activation_name(cell: Configuration) -> str:

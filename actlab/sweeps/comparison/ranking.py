@@ -82,6 +82,7 @@ class Comparison:
         by_table: One row per table and activation, with its error and best configuration.
         overall: One row per activation. The ratio is the geometric mean over the tables.
         pairs: The ratio of every activation to every other, per table and "overall".
+        runs: One row per fit, as in a sweep, with a column for the table.
         arguments: Those that `compare_activations` was given, each as Python code.
         notices: For each table, what was done to it and which folds were chosen.
     """
@@ -89,6 +90,7 @@ class Comparison:
     by_table: pd.DataFrame
     overall: pd.DataFrame
     pairs: pd.DataFrame
+    runs: pd.DataFrame = field(default_factory=pd.DataFrame, kw_only=True)
     arguments: Mapping[str, str] = field(default_factory=dict, kw_only=True)
     notices: Mapping[str, tuple[str, ...]] = field(default_factory=dict, kw_only=True)
 
