@@ -204,12 +204,12 @@ def _leak_notices(schema: Schema, x: np.ndarray, y: np.ndarray) -> list[Notice]:
 
 
 def _reading_notices(inputs: pd.DataFrame, later: Sequence[Notice]) -> list[Notice]:
-    """Those of `read_table`, less a suspicion of -999 in columns whose gross errors are gone."""
+    """Those of `read_table`, less a suspicion of -999 that the gross errors have confirmed."""
     screened = {name for each in later if each.code == "gross_errors" for name in each.columns}
     return [
         notice
         for notice in map(Notice.of, inputs.attrs.get("notices", ()))
-        if not (notice.code == "possible_missing_code" and screened.issuperset(notice.columns))
+        if not (notice.code == "possible_missing_code" and screened.intersection(notice.columns))
     ]
 
 

@@ -124,11 +124,15 @@ class Method:
     network: Any = _option("mlp", str, "model", _NETWORKS)
     output_activation: Any = _option("linear", str, "model", "The default is linear.")
     linear_path: bool = _option(False, bool, "model", "Also connect inputs to outputs.")
-    initialisation: str = _option("auto", str, "model", "The start.", "auto", "nguyen-widrow")
+    initialisation: str = _option(
+        "auto", str, "model", "How the starting weights are drawn.", "auto", "nguyen-widrow"
+    )
     learn: Any = _option(None, str, "model", "Train the units' activation too.", *_LEARNT)
     trainer: Any = _option("auto", str, "training", "auto, lm, lbfgs, adam, sgd or backprop.")
     batch_size: int | None = _option(None, int, "training", "Rows per update of adam or sgd.")
-    early_stopping: bool | None = _option(None, bool, "training", "Stop by 15 % of the rows.")
+    early_stopping: bool | None = _option(
+        None, bool, "training", "Set 15 % of the rows aside to stop on."
+    )
     tolerance: float | None = _option(None, float, "training", "When a fit has converged.")
     max_steps: int | None = _option(None, int, "training", "The limit on each fit's steps.")
     dtype: Any = _option("float32", str, "training", "The precision.", "float32", "float64")

@@ -85,9 +85,7 @@ def _headlines(result: SweepResult, tested: accuracy.Check | None) -> Block:
 
 def _ranking(result: SweepResult) -> Block:
     others = len(result.summary) - len(result.leaders())
-    not_shown = (
-        f" {counted(others, 'configuration')} with larger errors not shown." if others else ""
-    )
+    not_shown = f" {counted(others, 'configuration')} that did worse not shown." if others else ""
     by_size = [each for each in sweeps.error_plots(result) if each is not sweeps.plot_ranking]
     # Two plots fill the row, and the table holds what the ranking's plot would show.
     plots = by_size if len(by_size) == 2 else [sweeps.plot_ranking, *by_size]

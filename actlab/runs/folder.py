@@ -296,10 +296,7 @@ def _check_empty_or_ours(path: Path) -> None:
 def _check_same_experiment(
     path: Path, held: Mapping[str, Any], new: Mapping[str, Any], defaults: Config
 ) -> None:
-    """Refuse to replace another experiment's results. Another version may repeat the same one.
-
-    No results are mixed by that, since the store gives back only fits that today's code would make.
-    """
+    """Refuse to replace the results of another experiment, or those of another release."""
     if any(new["data"].get(key) != each for key, each in held["data"].items() if key != "test"):
         raise ValueError(f"{path} holds a run on other data. {_REMEDY}")
     tried = held.get("findings", {}).get("tried", {})
@@ -313,6 +310,13 @@ def _check_same_experiment(
         raise ValueError(
             f"{path} holds a run of another config: {'; '.join(reasons)}. {_REMEDY} "
             "That reuses the fits that the two have in common."
+        )
+    # What follows the + is a hash of the source. An edit there retrains only what it affects.
+    releases = [each["versions"].get("actlab", "").partition("+")[0] for each in (held, new)]
+    if held["finished"] and releases[0] != releases[1]:
+        raise ValueError(
+            f"{path} was run with actlab {releases[0]} and not {releases[1]}, whose results may "
+            f"differ. {_REMEDY}"
         )
 
 

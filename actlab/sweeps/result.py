@@ -149,6 +149,8 @@ class SweepResult:
     def leaders(self, networks: int = _SHOWN_NETWORKS) -> pd.DataFrame:
         """Return the top of the summary, the baselines and the smallest tie, indexed by rank."""
         table = self.summary.set_axis(pd.RangeIndex(1, len(self.summary) + 1))
+        # One that left a race after a few folds has an error over other rows than the rest.
+        table = table.loc[table["fits"] >= len(self.folds)]
         is_network = table["model"] == "network"
         top = table.loc[(is_network.cumsum() <= networks) | ~is_network | table["smallest_tie"]]
         return top.assign(note=[_note(row, self.compared) for row in top.to_dict("records")])

@@ -377,11 +377,14 @@ def test_a_folder_of_format_1_opens():
     assert record.model.predict([[0.5, 0, 0]]) == pytest.approx([0.81747], abs=1e-4)
 
 
-def test_a_folder_of_another_version_runs_again_and_none_of_its_fits_is_reused(monkeypatch):
+def test_the_results_of_another_release_are_kept_until_forced_and_never_reused(monkeypatch):
     Path("lab.toml").write_text(CONFIG)
     shutil.copytree(FORMAT_1, Path("run"))
+    with pytest.raises(ValueError, match=r"was run with actlab 0\.1\.0 and not"):
+        run("lab.toml", "run")
+    assert contents() == contents(FORMAT_1)
     done = count_fits(monkeypatch)
-    run("lab.toml", "run")
+    run("lab.toml", "run", force=True)
     assert done == [8, 1]
     assert open_run("run").versions["actlab"] != open_run(FORMAT_1).versions["actlab"]
 
