@@ -8,16 +8,17 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from actlab.activations.active import find_active, find_period
 from actlab.activations.contract import Continuity, Elementwise, Interval
 from actlab.activations.features import (
     Break,
     Monotonic,
     Symmetry,
     continuity_of,
+    find_active,
     find_breaks,
     find_gain,
     find_monotonic,
+    find_period,
     find_range,
     find_saturated,
     find_symmetry,

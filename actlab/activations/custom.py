@@ -10,9 +10,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from actlab.activations.active import find_active
 from actlab.activations.contract import Activation
-from actlab.activations.features import continuity_of, find_breaks, find_gain, find_range
+from actlab.activations.features import (
+    continuity_of,
+    find_active,
+    find_breaks,
+    find_gain,
+    find_range,
+)
 from actlab.activations.sampling import BLOCK, Sampler, finest_sampler, probing
 from actlab.snapshots import Snapshot, brief, name_of, program_text
 

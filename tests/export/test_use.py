@@ -16,7 +16,8 @@ from typer.testing import CliRunner
 
 import actlab
 from actlab.cli import app
-from actlab.export import equation, export, layout
+from actlab.export import equation, export
+from actlab.export import to_workbook as layout
 from actlab.export.printing import quoted
 from actlab.export.to_c import in_comment
 from actlab.export.to_latex import escape
