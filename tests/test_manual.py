@@ -1,6 +1,6 @@
 """The manual's code, commands and links refer to things that exist.
 
-Running every example is too slow for the suite: `python -m experiments.check_manual` does that.
+Running every example is too slow for the suite, so .ci/run does that afterwards.
 """
 
 import ast
