@@ -9,7 +9,6 @@ from beartype import beartype
 import actlab
 
 PURE_PACKAGES = ("activations", "stages", "networks", "training")
-UNCHECKED = {"qr"}  # its axis "parameters+1" comes before any that says what "parameters" is
 
 
 def install():
@@ -19,7 +18,7 @@ def install():
         f"actlab.{package}.{path.stem}"
         for package in PURE_PACKAGES
         for path in (root / package).glob("*.py")
-        if path.stem not in UNCHECKED and "jaxtyping" in path.read_text(encoding="utf-8")
+        if "jaxtyping" in path.read_text(encoding="utf-8")
     ]
     jaxtyping.install_import_hook(modules, f"{__name__}.check_shapes")
 

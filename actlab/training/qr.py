@@ -40,7 +40,7 @@ class QR(NamedTuple):
 
 
 @jax.jit
-def factorise(columns: Float[Array, "parameters+1 rows"]) -> QR:
+def factorise(columns: Float[Array, "columns rows"]) -> QR:
     """Factorise [J | r], given with one column in each row."""
     size = len(columns) - 1
     norms = jnp.sum(columns * columns, axis=1)

@@ -16,8 +16,8 @@ def test_the_factors_match_numpy_whatever_the_units(seed):
     rng = np.random.default_rng(seed)
     plain, r, units = rng.normal(size=(12, 4)), rng.normal(size=12), 10 ** rng.uniform(-12, 12, 4)
     with jax.enable_x64(True):
-        factors = factorise(np.vstack([(plain * units).T, r]))
-        solution, form = np.array(factors.solution), float(factors.inverse_form(units))
+        factors = factorise(jnp.vstack([(plain * units).T, r]))
+        solution, form = np.array(factors.solution), float(factors.inverse_form(jnp.asarray(units)))
     assert_allclose(solution * units, np.linalg.lstsq(plain, -r)[0], atol=1e-11)
     assert_allclose(form, np.linalg.inv(plain.T @ plain).sum())
 

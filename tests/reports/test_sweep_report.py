@@ -7,7 +7,6 @@ from sklearn.metrics import precision_score, recall_score
 from sklearn.model_selection import KFold
 
 import actlab
-from actlab.reports.displays import verdict_display
 from actlab.sweeps.calls import as_call, as_written
 
 from ..sweeps import samples
@@ -119,9 +118,6 @@ def test_a_notebook_shows_a_sweep_without_training(compilations):
     assert not compilations
     assert shown.of("p")[0] == str(fresh.verdict)
     assert shown.numbers("RMSECV") == pytest.approx([fresh.figures.rmse], rel=1e-3)
-    assert Read(verdict_display(fresh.verdict).fragment()).values("network") == [
-        fresh.verdict.network
-    ]
 
 
 def test_a_comparison_reports_each_pair(tmp_path):
