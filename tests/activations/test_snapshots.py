@@ -160,7 +160,9 @@ class Layers(nn.Module):
         return nn.Dense(1)(jnp.tanh(A * nn.Dense(self.hidden)(x)))
 
 
-@pytest.mark.parametrize("code", [{"activation": reads_global}, {"network": Layers}], ids=str)
+@pytest.mark.parametrize(
+    "code", [{"activation": reads_global}, {"network": Layers}], ids=["function", "module"]
+)
 def test_a_model_keeps_the_code_that_it_was_fitted_with(code, tmp_path):
     set_global(0.5)
     model = actlab.fit(X, Y, **QUICK, **code)
