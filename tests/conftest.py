@@ -1,9 +1,18 @@
+import os
+
 import jax
 import matplotlib
 import pytest
 from hypothesis import settings
 
 from . import shapes
+
+# Compiling tiny programs that run once would take a third of the suite's time. Training is not
+# affected, since the engine sets these options for each of its programs.
+QUICK_COMPILING = ["--xla_backend_optimization_level=0"]
+if jax.__version_info__ < (0, 11):
+    QUICK_COMPILING += ["--xla_cpu_use_fusion_emitters=false"]
+os.environ.setdefault("XLA_FLAGS", " ".join(QUICK_COMPILING))
 
 shapes.install()
 matplotlib.use("Agg")

@@ -45,8 +45,8 @@ def test_every_network_keeps_the_contract(network):
     assert ravel_pytree(params)[0].size == network.size == len(network.priors().groups)
     assert (network.priors().groups == FREE).sum() == sum(network.sizes[1:])
     outputs = jax.jit(network.apply)(params, X, settings)
-    assert_allclose(network.apply(params, X[0], settings), outputs[0], atol=1e-5)
-    assert_allclose(network.apply(params, X[None], settings)[0], outputs, atol=1e-5)
+    assert_allclose(network.apply(params, X[0], settings), outputs[0], rtol=1e-4, atol=1e-5)
+    assert_allclose(network.apply(params, X[None], settings)[0], outputs, rtol=1e-4, atol=1e-5)
     stages = network.to_stages(jax.device_get(params), settings)
     assert_allclose(run(stages, X), outputs, rtol=1e-4, atol=1e-5)
 

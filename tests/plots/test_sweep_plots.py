@@ -22,20 +22,22 @@ def result():
     plt.close("all")
 
 
-def means(result, activation):
-    return result.runs.query("activation == @activation").pivot_table("rmse", "steepness", "hidden")
+def pooled(result, activation):
+    """The RMSE over the rows of all folds, which are equally long."""
+    runs = result.runs[result.runs["activation"] == activation]
+    return runs.pivot_table("rmse", "steepness", "hidden", lambda each: np.sqrt(np.mean(each**2)))
 
 
 def test_each_activation_is_drawn_at_its_best_steepness(result):
     for bars in plots.plot_hidden(result).containers:
         assert_allclose(
-            bars.lines[0].get_ydata().astype(float), means(result, bars.get_label()).min()
+            bars.lines[0].get_ydata().astype(float), pooled(result, bars.get_label()).min()
         )
 
 
 def test_the_map_has_steepness_up_and_width_across(result):
     ax = plots.plot_hidden_steepness(result, "sigmoid")
-    assert_allclose(ax.images[0].get_array(), means(result, "sigmoid"))
+    assert_allclose(ax.images[0].get_array(), pooled(result, "sigmoid"))
     with pytest.raises(ValueError, match="no activation 'relu'"):
         plots.plot_hidden_steepness(result, "relu")
 

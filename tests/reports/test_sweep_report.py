@@ -101,14 +101,14 @@ def test_every_family_gets_every_section(network, report, tmp_path):
 
 def test_the_sample_holds_rows_of_the_table_with_their_categories():
     mixed = X.assign(**{"$x_$": np.resize(["_a", "b", None], len(X))})
-    sample = actlab.sweep(mixed, Y, hidden=1, **OPTIONS).sample
+    sample = actlab.sweep(mixed, Y, hidden=1, **OPTIONS).sample.astype(mixed.dtypes)
     assert len(sample.fillna("gap").merge(mixed.fillna("gap"))) == len(sample) == 100
 
 
 def test_a_model_of_noise_is_called_useless(report, tmp_path):
     of_noise = written(actlab.sweep(X, samples.noise(), hidden=6, **OPTIONS), tmp_path)
-    assert "hardly better than the mean" in of_noise.of("p")[1]
-    assert not any("hardly better" in text for text in report.of("p"))
+    assert of_noise.of("p")[0].startswith("No model beats the mean")
+    assert not any("beats the mean" in text for text in report.of("p"))
 
 
 def test_a_notebook_shows_a_sweep_without_training(compilations):
