@@ -54,6 +54,7 @@ assert settled[0] < 0 and abs(model.simulate(np.full(300, 0.5))[-1] - 1.25**2) <
 }
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::DeprecationWarning")
 @pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
 def test_a_notebook_runs_draws_and_shows_what_it_says(path, tmp_path):
@@ -72,6 +73,7 @@ def test_the_sweep_script_names_its_device(capsys, monkeypatch):
 
 
 @pytest.mark.parametrize("path", WITH_EXAMPLES, ids=lambda path: path.stem)
+@pytest.mark.slow
 def test_a_docstrings_example_holds(path):
     name = ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
     failed, attempted = doctest.testmod(import_module(name))

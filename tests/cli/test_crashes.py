@@ -15,6 +15,7 @@ def results(folder):
     return {path.name: path.read_bytes() for path in Path(folder).iterdir() if path.stem != "fits"}
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="It forks, and XDG_CACHE_HOME places the cache")
 @pytest.mark.usefixtures("one_run_at_a_time")
 def test_twenty_kills_and_a_full_disk_lose_nothing_and_change_nothing(folder):

@@ -41,6 +41,7 @@ X = table()
 y = pd.Series(np.sin(15 * X["a"]) + X["b"], name="yield")
 
 
+@pytest.mark.slow
 @parametrize_with_checks(ESTIMATORS)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
@@ -62,6 +63,7 @@ def test_the_defaults_are_those_of_the_function(estimator, function):
     assert parameters.items() <= (defaults | {"progress": False}).items()
 
 
+@pytest.mark.slow
 def test_a_weighted_grid_search_runs_in_two_processes():
     NetRegressor(**SMALL).fit(X, y)  # workers must start even after JAX has
     wrong = y + 100 * (np.arange(60) % 10 == 0)
