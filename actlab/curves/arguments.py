@@ -110,7 +110,8 @@ def _weights(sigma: Any, y: np.ndarray) -> np.ndarray:
     spread = numbers(sigma, "sigma")
     if hasattr(sigma, "iloc") and spread.ndim == 1 < y.ndim and len(y) == len(spread):
         spread = spread[:, None]  # one column of a table
-    if spread.shape not in ((), y.shape, y.shape[-1:], (len(y), 1)[: y.ndim]):
+    is_per_row = y.ndim > 1 and spread.shape == (len(y), 1)
+    if not is_per_row and spread.shape not in ((), y.shape, y.shape[-1:]):
         raise ValueError(
             f"sigma has shape {spread.shape}. Give one number, or y's shape {y.shape}."
         )

@@ -107,8 +107,10 @@ def _mend_keys(
     known = _keys(schema)
     for key in [key for key in table if key not in known]:
         value = table.pop(key)
-        if homes := _homes(root, key) or ["the top of the file"] * (key in _keys(root)):
+        if homes := _homes(root, key):
             hint = f"It belongs under {homes[0]}."
+        elif key in _keys(root):
+            hint = "It belongs at the top of the file."
         elif close := nearest(key, known):
             hint = f"Did you mean {close!r}?"
             table.setdefault(close, value)
