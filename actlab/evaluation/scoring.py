@@ -73,11 +73,11 @@ class HeldOut:
         return self.paired.error(mean_loss)
 
     @property
-    def constant_error(self) -> float:
-        """The error of always predicting the mean, or the classes' shares."""
+    def constant_losses(self) -> np.ndarray:
+        """The losses of always predicting the mean, or the classes' shares."""
         mean = np.average(self.y, axis=0, weights=self.weights)
         scores = mean if self.is_regression else np.log(np.maximum(mean, LEAST_PROBABILITY))
-        return float(self.error(self.losses(np.broadcast_to(scores, self.y.shape)).mean()))
+        return self.losses(np.broadcast_to(scores, self.y.shape))
 
     def figures(
         self, scores: np.ndarray, losses: np.ndarray, span: slice

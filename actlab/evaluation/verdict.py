@@ -29,7 +29,8 @@ class Verdict:
     """The comparison on held-out rows. Every error is corrected for having picked the best.
 
     Attributes:
-        winner: "tie" unless the interval excludes zero.
+        winner: "tie" unless the interval excludes zero. On a series, a network must also clearly
+            beat a constant.
         handed_over: Which of the two is `result.model`.
         criterion: "rmse", "log_loss" or, for several targets, "relative_rmse".
         interval: The paired 95 % interval of `gain`.
@@ -37,7 +38,8 @@ class Verdict:
         linear: The best linear model, in words.
         correction: "bootstrap" or "nested cross-validation".
         constant_error: That of always predicting the mean, or the classes' shares.
-        caveat: Says so if the errors leave out one far-out row, which alone would hide a winner.
+        caveat: Says so if the errors leave out one far-out row, which alone would hide a winner,
+            or if a gain does not count.
     """
 
     winner: Literal["network", "linear", "tie"]
@@ -87,6 +89,7 @@ class Contest(NamedTuple):
 
     Attributes:
         leads: Whether the network is ahead by at least one standard error.
+        is_hollow: Whether it beats the linear model but not a constant.
     """
 
     network_error: float
@@ -95,9 +98,12 @@ class Contest(NamedTuple):
     gain: Estimate
     leads: bool
     caveat: str = ""
+    is_hollow: bool = False
 
     @property
     def winner(self) -> Literal["network", "linear", "tie"]:
+        if self.is_hollow:
+            return "tie"
         return "network" if self.gain.low > 0 else "linear" if self.gain.high < 0 else "tie"
 
 
@@ -135,6 +141,11 @@ def judge(
 def contest(held_out: HeldOut, network_losses: np.ndarray, linear_losses: np.ndarray) -> Contest:
     """Compare on all rows, or without one far-out row if that alone makes a tie of a clear win."""
     whole = _contest(held_out, network_losses, linear_losses)
+    # A line follows a chance trend further than a network does, and loses though both are wrong.
+    if held_out.data.is_series and whole.winner == "network":
+        is_real = _contest(held_out, network_losses, held_out.constant_losses).winner == "network"
+        caveat = "That gain does not count, since the network does not clearly beat a constant."
+        return whole if is_real else whole._replace(caveat=caveat, is_hollow=True)
     far_out = _far_out(held_out, network_losses, linear_losses) if whole.winner == "tie" else None
     if far_out is None:
         return whole
@@ -163,7 +174,8 @@ def _contest(held_out: HeldOut, network_losses: np.ndarray, linear_losses: np.nd
         gains = np.array([-network, linear]).repeat(2)
     gain = Estimate.of(linear - network, np.clip(gains, -network, linear))
     leads = bool(np.quantile(gains, _ONE_STANDARD_ERROR) > 0)
-    return Contest(network, linear, held_out.constant_error, gain, leads)
+    constant = float(held_out.error(held_out.constant_losses.mean()))
+    return Contest(network, linear, constant, gain, leads)
 
 
 def _far_out(held_out: HeldOut, *losses: np.ndarray) -> int | None:

@@ -51,7 +51,8 @@ def differences(result: "SweepResult") -> str:
     text += f" chosen model{' has' if is_listed else ''} {written(own)}."
     if written(own) != written(verdict.error):
         text += f" The verdict's {written(verdict.error)} also allows for the luck of being chosen"
-        text += ", and leaves out the far row." if verdict.caveat else ", and is the one to expect."
+        skips_a_row = verdict.caveat and verdict.winner != "tie"
+        text += ", and leaves out the far row." if skips_a_row else ", and is the one to expect."
     rivals = result.summary.loc[result.summary["model"].isin(result.compared)]
     if better := rivals.loc[rivals[verdict.criterion] < own, "model"].tolist():
         text += f" Your {listed(better)} does better, but is only compared."

@@ -108,3 +108,15 @@ def test_repeating_the_splits_does_not_narrow_the_interval():
     once = judge(held_out(), network, linear, **NAMES)
     thrice = judge(held_out(repeats=3), np.tile(network, 3), np.tile(linear, 3), **NAMES)
     assert_allclose(thrice.interval, once.interval)
+
+
+def test_on_a_series_a_network_must_also_beat_a_constant():
+    walks = np.random.default_rng(0).normal(size=(300, 4)).cumsum(axis=0)
+    data = prepare(walks[:, 1:], walks[:, 0])
+    rows = HeldOut(data, make_folds(data, 5))
+    constant = rows.losses(np.full_like(rows.y, rows.y.mean()))
+    hollow, real = (judge(rows, share * constant, 9 * constant, **NAMES) for share in (1.2, 0.25))
+    assert data.is_series
+    assert (hollow.winner, real.winner) == ("tie", "network")
+    assert hollow.interval[0] > 0
+    assert "does not clearly beat a constant" in str(hollow)
