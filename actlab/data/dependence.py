@@ -22,7 +22,8 @@ class Dependence:
         groups: Codes of the rows that no split may separate.
         time: If the rows are a series, the place of each in it.
         memory: Over how many rows a series' errors stay alike.
-        copies: How many rows there are for each one that tells a model something new.
+        copies: How many rows there are for each one that tells a model something new. It is 1 for
+            classes, whose evidence would otherwise give up on a few samples of each.
         grouped_by: What the rows of a group share, in words.
         ordered_by: The column of dates that orders a series, if the rows' own order does not.
     """
@@ -74,13 +75,13 @@ def find_dependence(
     if series is not None:
         # In a series the same inputs may well come back, with another history behind them.
         time, memory, column = series
-        copies = rows_per_sample(x, y, schema, groups)
+        copies = 1.0 if are_classes else rows_per_sample(x, y, schema, groups)
         return Dependence(groups, time, memory, copies, causes, column), []
 
     joined, notices = _with_repeats(groups, repeats)
     if joined is not None and (groups is None or joined.max() < groups.max()):
         causes += ("identical inputs",)
-    copies = rows_per_sample(x, y, schema, joined)
+    copies = 1.0 if are_classes else rows_per_sample(x, y, schema, joined)
     return Dependence(joined, copies=copies, grouped_by=causes), notices
 
 

@@ -140,3 +140,15 @@ def test_no_stretch_holds_all_of_a_class():
     X, _ = walks(rows=200)
     data = prepare(X, np.repeat(list("abcd"), 50), ordered=True)
     assert all(data.y[train].any(axis=0).all() for train, _ in make_folds(data, 4))
+
+
+def test_replicates_keep_their_full_weight_among_classes():
+    rng = np.random.default_rng(0)
+    samples = np.arange(40).repeat(3)
+    x = rng.normal(size=(40, 5))[samples] + rng.normal(0, 0.001, (120, 5))
+    numbers, classes = (
+        prepare(x, y[samples], groups=samples).dependence
+        for y in (rng.normal(size=40), np.resize(list("abc"), 40))
+    )
+    assert (numbers.copies, classes.copies) == (3, 1)
+    assert len(set(classes.groups)) == 40
