@@ -63,6 +63,10 @@ def find_dependence(
         given: The user's groups, beside which no replicates or series are inferred.
         ordered: True or False if the user's folds say whether the rows are a series.
     """
+
+    def copies(samples: np.ndarray | None) -> float:
+        return 1.0 if are_classes else rows_per_sample(x, y, schema, samples)
+
     repeats = identical_rows(x)
     if given is None:
         groups, causes = find_replicates(x, y, schema, are_classes, repeats, identifiers)
@@ -75,14 +79,12 @@ def find_dependence(
     if series is not None:
         # In a series the same inputs may well come back, with another history behind them.
         time, memory, column = series
-        copies = 1.0 if are_classes else rows_per_sample(x, y, schema, groups)
-        return Dependence(groups, time, memory, copies, causes, column), []
+        return Dependence(groups, time, memory, copies(groups), causes, column), []
 
     joined, notices = _with_repeats(groups, repeats)
     if joined is not None and (groups is None or joined.max() < groups.max()):
         causes += ("identical inputs",)
-    copies = 1.0 if are_classes else rows_per_sample(x, y, schema, joined)
-    return Dependence(joined, copies=copies, grouped_by=causes), notices
+    return Dependence(joined, copies=copies(joined), grouped_by=causes), notices
 
 
 def _with_repeats(
