@@ -31,6 +31,8 @@ _CPU_OPTIONS = ONE_CORE | {
     "xla_cpu_prefer_vector_width": 512,
     "xla_disable_hlo_passes": "cpu-parallel-task-assigner,tree_reduction_rewriter",
     "xla_cpu_use_fusion_emitters": False,
+    # A call to the library costs more than a small sum, so it gets only the matrix products.
+    "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
 }
 # From jax 0.12 a sum is vectorised only if it may be reordered, and without that training takes
 # twice as long. XLA then reorders all other arithmetic too, which can undo a careful formula. So

@@ -90,7 +90,8 @@ class HeldOut:
 
     def joint_losses(self, of_targets: Sequence[np.ndarray]) -> np.ndarray:
         """Return the losses of several numeric targets from those of each alone."""
-        return self._scale @ np.array(of_targets) / len(of_targets)
+        # BLAS would round a fit's sum differently, depending on how many are scored at once.
+        return (np.stack(of_targets, axis=-1) * self._scale).mean(axis=-1)
 
     def error(self, mean_loss: np.ndarray) -> np.ndarray:
         """Return the criterion from the mean of some losses."""

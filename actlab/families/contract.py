@@ -96,12 +96,15 @@ class Family(ABC):
             from `Settings`, so that many configurations share a compiled program.
         rotates: Whether turning the inputs' axes leaves it the same, so that a table wider than
             it is long can be cut down to the span of its rows.
+        ignores_zeros: Whether further inputs that are always zero leave it the same, so that
+            tables of similar widths can share a compiled program.
     """
 
     axes: ClassVar[tuple[Axis, ...]] = ()
     takes: ClassVar[tuple[str, ...]] = ()
     shares_programs: ClassVar[bool] = False
     rotates: ClassVar[bool] = False
+    ignores_zeros: ClassVar[bool] = False
 
     @abstractmethod
     def network(self, cell: Configuration, context: Context) -> Network:

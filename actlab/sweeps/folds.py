@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple, cast
+from typing import Any
 
 import numpy as np
 
@@ -13,43 +13,22 @@ from actlab.data import Fold, Preprocessing, fit_all, holdout
 from actlab.engine import Job, Run
 from actlab.engine.host import on_cores
 from actlab.evaluation.trials import Trial
-from actlab.families.contract import FACTORED_PARAMETERS, Family, Training, TrainingProgram
 from actlab.families.grid import Configuration
-from actlab.families.mlp import NARROW_TABLE, Multilayer, padded_inputs
-from actlab.families.options import AXES, Method
+from actlab.families.options import AXES
 from actlab.families.programs import FoldRows, Train
 from actlab.networks import Menu, Perceptron
 from actlab.stages import Chain
 from actlab.sweeps.partitions import Layout, Partition, make_partition
+from actlab.sweeps.setups import set_up
 from actlab.sweeps.study import Study
-from actlab.training import LBFGS, Evidence, padded_length
-from actlab.training.cell_losses import CellLoss
-from actlab.training.choice import ProblemSize, solves_equations
+from actlab.training import padded_length
 from actlab.training.runs import Outcome, RunSettings
 
 LEARNING_RATE = 0.01
 VALIDATION_SHARE = 0.15
 
-_LARGEST_ROTATION = 1500  # beyond this, finding the axes costs more than it saves
-_FEW_ROWS_PER_INPUT = 40  # with more, L-BFGS finds those axes quickly enough
-_SHORT_TABLE = 256  # rows; padding its folds to its whole length costs less than compiling twice
-_COSTLY_SYSTEM = 256  # equations; with more, padding them costs more than compiling anew
-# A program for any length skips the blocks that a table leaves empty. It has room for one of these
-# numbers of rows and of inputs.
-_BLOCK, _ROOM_FOR_ROWS, _ROOM_FOR_INPUTS = 256, (4096, 16384), (16, 32, 64)
 _TEST_SHARE = 4  # test rows are padded to multiples of the training rows over this
 _SCORED_AT_ONCE = 2**16  # outputs; scoring small fits one by one takes longer than training them
-
-
-class Setup(NamedTuple):
-    """How one configuration is trained."""
-
-    training: Training
-    size: ProblemSize
-    rotates: bool
-    inputs: int
-    footprint: int
-    rows: int  # which the training rows are padded to
 
 
 class PreparedFolds:
@@ -68,7 +47,7 @@ class PreparedFolds:
         self._baselines = list(dict.fromkeys(each.without_compression() for each in options))
         self._cells = len(study.data.x) * Preprocessing().width(study.data.schema)
         self._dtype = np.dtype(study.method.dtype)
-        self.setups = {cell: self._set_up(cell, keep_path) for cell in grid}
+        self.setups = {cell: set_up(study, cell, folds, keep_path) for cell in grid}
         self._partitions: dict[tuple, list[Partition]] = {}
         self._jobs: dict[tuple, Job] = {}
 
@@ -204,113 +183,6 @@ class PreparedFolds:
             job = Job(setup.training.program, shared, setup.footprint)
             self._jobs[key] = replace(job, stored_as=_without_unused_activations(job))
         return self._jobs[key]
-
-    def _set_up(self, cell: Configuration, keep_path: bool) -> Setup:
-        """Pad generously, so that programs are shared, unless each step solves a large system."""
-        if self.study.fits_any_length and not keep_path and (setup := self._for_any_length(cell)):
-            return setup
-        close = self._padded(cell, keep_path, closely=True)
-        solves = solves_equations(getattr(close.training.program, "trainer", None))
-        if solves and close.size.equations > _COSTLY_SYSTEM:
-            return close
-        return self._padded(cell, keep_path, closely=False)
-
-    def _for_any_length(self, cell: Configuration) -> Setup | None:
-        """Set up one program for the folds, the final model and other tables, where that can be."""
-        study, context = self.study, self.study.context(cell)
-        family, method = study.of(cell).family, study.of(cell).method
-        rows = next((room for room in _ROOM_FOR_ROWS if room >= len(study.data.x)), None)
-        inputs = next((room for room in _ROOM_FOR_INPUTS if room >= context.inputs), None)
-        # The noise of several targets is found by a derivative, which needs a fixed length.
-        has_one_noise = context.outputs == 1 or not context.loss.infers_noise
-        if not (rows and inputs and has_one_noise and _is_plain(family, method) and self._on_cpu):
-            return None
-        context = replace(context, rows=_BLOCK, inputs=inputs)
-        network = family.network(cell, context)
-        training = family.training(cell, network, context)
-        program = cast(Train, training.program)
-        if training.stops_early or not isinstance(program.trainer, Evidence):
-            return None
-        if solves_equations(program.trainer) and network.size > FACTORED_PARAMETERS[0]:
-            return None  # a short table's equations are far fewer when they are solved by rows
-        training = training._replace(program=replace(program, keeps_params=True, block=_BLOCK))
-        return self._finished(cell, training, context.size(network.size), False, inputs, rows)
-
-    @property
-    def _on_cpu(self) -> bool:
-        return self.study.engine.devices[0].platform == "cpu"
-
-    def _padded(self, cell: Configuration, keep_path: bool, closely: bool) -> Setup:
-        study, data = self.study, self.study.data
-        whole, longest = len(data.x), max(len(fold.train) for fold in self.folds)
-        rows = padded_length(whole if whole <= _SHORT_TABLE else longest, closely)
-        family, method = study.of(cell).family, study.of(cell).method
-        context = replace(study.context(cell), rows=rows, keep_path=keep_path)
-        inputs = context.inputs
-        if rotates := family.rotates and rows < min(inputs, _LARGEST_ROTATION):
-            inputs = rows
-        elif _is_plain(family, method) and not closely:
-            inputs = padded_inputs(inputs)
-        context = replace(context, inputs=inputs)
-        network = family.network(cell, context)
-        training = family.training(cell, network, context)
-        program = training.program
-        if program.loss != context.loss:
-            raise ValueError(
-                f"{cell.network or type(family).__name__} cannot be trained on the loss "
-                f"{study.loss.name!r}. Leave out loss, or choose another network."
-            )
-        # On a processor the parameters need no transfer.
-        if type(program) is Train and rows <= _SHORT_TABLE and self._on_cpu and not keep_path:
-            program = replace(program, keeps_params=True)
-        if (
-            not rotates
-            and _is_plain(family, method)
-            and (quicker := _on_principal_axes(program, rows, inputs))
-        ):
-            program, rotates = quicker, True
-        size = context.size(network.size)
-        return self._finished(cell, training._replace(program=program), size, rotates, inputs, rows)
-
-    def _finished(
-        self,
-        cell: Configuration,
-        training: Training,
-        size: ProblemSize,
-        rotates: bool,
-        inputs: int,
-        rows: int,
-    ) -> Setup:
-        study, data = self.study, self.study.data
-        # Leaving a row out moves a fit too far for the linear picture, unless the loss is smooth.
-        refits = training.refits or isinstance(training.program.loss, CellLoss)
-        training = training._replace(refits=refits)
-        if cell.weight_decay != "auto":  # the rows' weights were divided by the same
-            unit = data.weight_unit * data.dependence.copies
-            training = training._replace(penalty=training.penalty / unit)
-        footprint = (training.numbers + 2 * rows * (inputs + data.outputs)) * self._dtype.itemsize
-        study.engine.check_fits(
-            footprint + len(self.folds) * len(data.x) * inputs * self._dtype.itemsize,
-            f'With {cell}, use fewer units, rows or folds, or trainer="adam".',
-        )
-        return Setup(training, size, rotates, inputs, footprint, rows)
-
-
-def _is_plain(family: Family, method: Method) -> bool:
-    """Tell whether the inputs feed one layer, which starts alike if they are turned or padded."""
-    is_usual = method.initialisation == "auto" and not method.linear_path
-    return is_usual and isinstance(family, Multilayer)
-
-
-def _on_principal_axes(program: TrainingProgram, rows: int, inputs: int) -> Train | None:
-    """Return the program for uncorrelated inputs, where it is quicker and has the same minima.
-
-    With many inputs and few rows, L-BFGS would spend much of its time on finding those axes.
-    """
-    is_squat = NARROW_TABLE < inputs <= _LARGEST_ROTATION and rows <= _FEW_ROWS_PER_INPUT * inputs
-    if is_squat and type(program) is Train and isinstance(program.trainer, LBFGS):
-        return replace(program, trainer=replace(program.trainer, uncorrelated=True))
-    return None
 
 
 def _without_unused_activations(job: Job) -> Job | None:

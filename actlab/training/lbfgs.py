@@ -154,7 +154,7 @@ class LBFGS:
             )
 
         is_sampled = self._thinnings(problem) > 0
-        turns = 1 if is_sampled else 2  # of the ring, so that every step starts at the same slot
+        turns = 2 - is_sampled  # of the ring, so that every step starts at the same slot
         after: LBFGSMemory = lax.fori_loop(0, turns * _PAIRS, move, before)
         worthwhile = self.tolerance * noise_share(problem, after.theta, least=0.05)
         mark = jnp.minimum(before.value, after.opening)
@@ -162,10 +162,10 @@ class LBFGS:
         state = state._replace(
             theta=after.theta, value=after.value, converged=settled & (before.thinning == 0)
         )
-        if is_sampled:
+        if is_sampled is not False:  # it is traced in a program for any length
             fuller = LBFGSMemory.unevaluated(after.theta, after.history, before.thinning - 1)
             after = select(settled & (before.thinning > 0), fuller, after)
         return state._replace(inner=after)
 
-    def _thinnings(self, problem: Problem) -> int:
+    def _thinnings(self, problem: Problem) -> int | Array:
         return problem.objective.thinnings(problem.start) if self.samples_first else 0

@@ -45,7 +45,7 @@ class Objective(Protocol):
 
     def loss(self, theta: Array) -> Array: ...
 
-    def thinnings(self, theta: Array) -> int:
+    def thinnings(self, theta: Array) -> int | Array:
         """Say how many times the data can be cut to a quarter and still give a rough fit."""
         ...
 
@@ -128,23 +128,22 @@ class TableObjective:
     criterion: Loss
     rows: Rows
     block: int | None = None
-    _blocks: Rows = field(init=False)
-    _used: ArrayLike = field(init=False)
+    _count: int = field(init=False)
+    _used: int | Array = field(init=False)
     _weight: Array = field(init=False)
 
     def __post_init__(self) -> None:
-        # Cut here, outside the training loop, so that the copy is made once.
         weight = self.rows.weight
         count = used = math.ceil(weight.size / (self.block or BLOCK_ROWS))
         if self.block:
             used = jnp.max(jnp.where(weight > 0, jnp.arange(weight.size), 0)) // self.block + 1
+        if spare := -weight.size % count:
 
-        def cut(values: Array) -> Array:
-            spare = -values.shape[-1] % count
-            values = jnp.pad(values, [(0, 0)] * (values.ndim - 1) + [(0, spare)])
-            return jnp.moveaxis(values.reshape(*values.shape[:-1], count, -1), -2, 0)
+            def padded(values: Array) -> Array:
+                return jnp.pad(values, [(0, 0)] * (values.ndim - 1) + [(0, spare)])
 
-        object.__setattr__(self, "_blocks", jax.tree.map(cut, self.rows))
+            object.__setattr__(self, "rows", jax.tree.map(padded, self.rows))
+        object.__setattr__(self, "_count", count)
         object.__setattr__(self, "_used", used)
         object.__setattr__(self, "_weight", weight.sum())
 
@@ -165,35 +164,33 @@ class TableObjective:
         return self.network.apply(self.unravel(theta), x.T, self.settings).T
 
     def loss(self, theta: Array) -> Array:
-        if self.rows.weight.size <= BLOCK_ROWS:
+        if self._count == 1:
             return self._loss(theta, self.rows)
-        return lax.map(jax.checkpoint(lambda rows: self._loss(theta, rows)), self._blocks).sum()
+        return self._total(jax.checkpoint(partial(self._loss, theta)), self._used)
 
-    def thinnings(self, theta: Array) -> int:
+    def thinnings(self, theta: Array) -> int | Array:
         rough = max(self._sample_blocks(theta) - 1, 1)  # a first fit can do with a block fewer
-        return int(math.log(len(self._blocks.weight) / rough, 4))
+        most = int(math.log(self._count / rough, 4))
+        return sum(self._used >= rough * 4**times for times in range(1, most + 1))
 
     def loss_and_gradient(self, theta: Array, thinning: ArrayLike = 0) -> tuple[Array, Array]:
         of_rows = partial(jax.value_and_grad(self._loss), theta)
-        if len(self._blocks.weight) == 1:
+        if self._count == 1:
             loss, gradient = of_rows(self.rows)
         else:
-            count = self._used // 4 ** jnp.asarray(thinning)
-            loss, gradient = _total(of_rows, self._blocks, count, self._weight)
+            loss, gradient = self._total(of_rows, self._used // 4 ** jnp.asarray(thinning))
         return loss, gradient / 2
 
     def quadratic(self, theta: Array) -> Quadratic:
         by_rows = theta.size > self.rows.y.size
-        if by_rows or len(self._blocks.weight) == 1:
+        if by_rows or self._count == 1:
             return linearised(*self._linearise(theta, self.rows), by_rows)
         sampled = self._sample_blocks(theta)
-        model = _total(
+        model = self._total(
             lambda rows: linearised(*self._linearise(theta, rows), False),
-            self._blocks,
-            jnp.minimum(sampled, self._used) if self.block else sampled,
-            self._weight,
+            jnp.minimum(sampled, self._used),
         )
-        if sampled == len(self._blocks.weight):
+        if sampled == self._count:
             return model
         loss, gradient = self.loss_and_gradient(theta)
         return replace(model, loss=loss, gradient=gradient)
@@ -207,17 +204,40 @@ class TableObjective:
         return self._linearise(theta, sample._replace(weight=weight))[2]
 
     def sum_over_layers(self, function: Callable[[list[Factor]], Params], theta: Array) -> Params:
-        """Add up a function of the Jacobian's factors over all the blocks."""
+        """Add up a function of what `layers` returns, a block at a time."""
 
         def of_rows(rows: Rows) -> Params:
             return function(self._linearise(theta, rows)[2])
 
-        return _total(of_rows, self._blocks, self._used, self._weight)
+        return self._total(of_rows, jnp.minimum(self._used, BLOCK_ROWS // self._length))
+
+    @property
+    def _length(self) -> int:
+        return self.rows.weight.size // self._count
 
     def _sample_blocks(self, theta: Array) -> int:
-        count, length = self._blocks.weight.shape
         wanted = max(_SAMPLE_ROWS, _SAMPLE_ROWS_PER_PARAMETER * theta.size)
-        return min(math.ceil(wanted / length), count)
+        return min(math.ceil(wanted / self._length), self._count)
+
+    def _total(self, function: Callable[[Rows], Params], blocks: ArrayLike) -> Params:
+        """Add up a function's results over the first blocks, scaled to stand for all rows."""
+
+        @jax.jit
+        def of_block(index: ArrayLike) -> Params:
+            def cut(values: Array) -> Array:
+                first, length = index * self._length, self._length
+                return lax.dynamic_slice_in_dim(
+                    values, first, length, values.ndim - 1, allow_negative_indices=False
+                )
+
+            rows = jax.tree.map(cut, self.rows)
+            return function(rows), rows.weight.sum()
+
+        def add(index: Array, total: Params) -> Params:
+            return jax.tree.map(jnp.add, total, of_block(index))
+
+        total, weight = lax.fori_loop(0, blocks, add, zeros_like_result(of_block, 0))
+        return jax.tree.map(lambda part: part * (self._weight / weight), total)
 
     def _loss(self, theta: Array, rows: Rows) -> Array:
         return rows.weight @ self.criterion.per_row(self.outputs(theta, rows.x), rows.y)
@@ -242,23 +262,6 @@ class TableObjective:
         """Return ∂outputs/∂θ for each row."""
         of_one_row = jax.jacrev(lambda theta, row: self.outputs(theta, row[:, None])[:, 0])
         return jax.vmap(of_one_row, in_axes=(None, 1))(theta, x)
-
-
-def _total(
-    function: Callable[[Rows], Params], blocks: Rows, count: ArrayLike, rows: Array
-) -> Params:
-    """Add up a function's results over the first blocks, scaled to stand for so many rows."""
-
-    @jax.jit
-    def of_block(index: ArrayLike) -> Params:
-        rows = jax.tree.map(lambda values: values[index], blocks)
-        return function(rows), rows.weight.sum()
-
-    def add(index: Array, total: Params) -> Params:
-        return jax.tree.map(jnp.add, total, of_block(index))
-
-    total, weight = lax.fori_loop(0, count, add, zeros_like_result(of_block, 0))
-    return jax.tree.map(lambda part: part * (rows / weight), total)
 
 
 def zeros_like_result(function: Callable, *args: ArrayLike) -> Params:

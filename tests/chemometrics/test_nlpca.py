@@ -352,3 +352,10 @@ def test_a_store_spares_a_second_call_all_training(model, tmp_path, monkeypatch)
     monkeypatch.setattr("actlab.engine.store.Store.save", lambda *_: pytest.fail("trained again"))
     resumed = fit_nlpca(helix(300, 0), **QUICK, store=tmp_path / "fits.db")
     assert_array_equal(resumed.transform(helix(20, 1)), model.transform(helix(20, 1)))
+
+
+@pytest.mark.slow
+def test_no_stronger_penalty_is_tried_where_nothing_is_overfitted():
+    tried = fit_nlpca(arc(3000, 0), hidden=8, starts=1).selection.query("hidden > 0")
+    assert tried["weight_decay"].tolist() == [0.01]
+    assert tried["cv_rmse"].item() < 0.06

@@ -28,6 +28,11 @@ class SizeTrial(NamedTuple):
     def error(self) -> float:
         return self.row["cv_adjusted"]
 
+    def ends_search(self, last: "SizeTrial | None") -> bool:
+        """Tell whether the penalty has done harm, or has left no overfitting to cure."""
+        is_harmful = last is not None and self.error > _CLEARLY_WORSE * last.error
+        return is_harmful or self.row["cv_rmse"] <= _AS_GOOD * self.row["train_rmse"]
+
 
 class FactorSearch:
     """Adds one block of factors after another to a model in each fold.
@@ -60,7 +65,7 @@ class FactorSearch:
     ) -> None:
         """Try each number of factors with its `hidden` sizes, and beside them linear PCA.
 
-        Penalties are tried from the weakest, each going on from the last, until one does harm.
+        Penalties are tried from the weakest, each going on from the last, while they may help.
         """
         positions = np.arange(len(self._weights))
         views = [
@@ -75,7 +80,7 @@ class FactorSearch:
                     size = BlockSize(count, units, penalty)
                     fits = self._trainer.fit(views, size, last.fits if last else ())
                     trials.append(SizeTrial(size, fits, self._judge(size, fits)))
-                    if last and trials[-1].error > _CLEARLY_WORSE * last.error:
+                    if trials[-1].ends_search(last):
                         break
                     last = trials[-1]
 

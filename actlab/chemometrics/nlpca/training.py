@@ -21,6 +21,7 @@ from actlab.chemometrics.nlpca.network import (
     autoassociative,
 )
 from actlab.engine import Engine, Job, Run
+from actlab.families.mlp import padded_inputs
 from actlab.linear.centred import as_axes, centre, truncated_svd
 from actlab.networks import Settings
 from actlab.networks.multilayer import Weights
@@ -61,7 +62,8 @@ class PrincipalView:
         self.z, self.dtype = z, dtype
         centred = centre(z[weights > 0], None, weights[weights > 0])
         self.mean = centred.x_mean
-        self.axes = as_axes(truncated_svd(centred.x)[2], min(z.shape[1], most_axes))
+        count = min(padded_inputs(z.shape[1]), most_axes)  # any spare axes are zero
+        self.axes = as_axes(truncated_svd(centred.x)[2], count)
         self._order = np.random.default_rng(0).permutation(len(z))
         self._scores = (z - self.mean) @ self.axes
         self._weights = weights

@@ -17,6 +17,7 @@ from actlab.sweeps.study import Study
 Size = tuple[int, ...]  # the units of each component
 
 _BATCH = 4  # more components are tried, so many at a time, until none of them helps
+_HEADS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)  # numbers of leading components that may be curved
 _AS_GOOD = 0.005  # the share by which a smaller model's error may exceed the lowest
 _SLOTS = 20  # sizes are padded to a multiple of this, so that they share a program
 
@@ -46,7 +47,11 @@ class ComponentSearch:
             best = self.best_of([best, *sizes[start : start + _BATCH]])
             if best not in sizes[start : start + _BATCH]:
                 break
-        for a in reversed(range(len(best))):  # the weakest first, which mostly become lines
+        # The weak components mostly become lines, so those are settled together.
+        count, heads = len(best), [each for each in _HEADS if each < len(best)]
+        sizes = [(middling,) * head + (units[0],) * (count - head) for head in (*heads, count)]
+        best = self.best_of(sizes)
+        for a in reversed(range(best.count(middling))):
             best = self.best_of([(*best[:a], count, *best[a + 1 :]) for count in units])
         return best
 

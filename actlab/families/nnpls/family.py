@@ -71,6 +71,7 @@ class NNPLS(Family):
 
     shares_programs = True
     rotates = True
+    ignores_zeros = True
 
     def __init__(self, *options: str) -> None:
         if options not in ((), ("once",)):
