@@ -155,6 +155,10 @@ snake = Activation(
     "snake", formulas.snake, REALS, (-1.57, 1.57), 0.9447,
     formula="x + sin²x", source="Ziyin, Hartwig and Ueda (2020)",
 )
+soft_cube = Activation(
+    "soft_cube", formulas.soft_cube, REALS, (-3.14, 3.14), 0.3559,
+    formula="6 · (x − sin x)", source="NIST DLMF §4.19",
+)
 sinc = Activation(
     "sinc", formulas.sinc, (-0.217233628, 1.0), (-3.68, 3.68), 5.602,
     formula="sin(x) / x", source="Whittaker (1915)",

@@ -174,14 +174,26 @@ def snake(x: Array) -> tuple[Array, Array]:
     return x + lax.sin(x) ** 2, (lax.sin(x) + lax.cos(x)) ** 2
 
 
+@with_slope
+def soft_cube(x: Array) -> tuple[Array, Array]:
+    near_zero = lax.abs(x) < 1  # where the difference cancels
+    inside = jnp.where(near_zero, x, 0)
+    value = jnp.where(near_zero, inside**3 * _sine_series(inside, 3), 6 * (x - lax.sin(x)))
+    return value, 12 * lax.sin(x / 2) ** 2
+
+
 def sinc(x: Array) -> Array:
-    # Near zero the quotient's slope cancels. Ten terms of the series are exact in float64.
-    near_zero = lax.abs(x) < 1
-    square, outside = jnp.where(near_zero, x, 0) ** 2, jnp.where(near_zero, 1, x)
-    series = jnp.ones_like(x)
-    for n in range(18, 0, -2):
+    near_zero = lax.abs(x) < 1  # where the quotient's slope cancels
+    inside, outside = jnp.where(near_zero, x, 0), jnp.where(near_zero, 1, x)
+    return jnp.where(near_zero, _sine_series(inside, 1), lax.sin(outside) / outside)
+
+
+def _sine_series(x: Array, power: int) -> Array:
+    """Sum the sine's series from a power on, over that first term. It is exact within ±1."""
+    series, square = jnp.ones_like(x), x**2
+    for n in range(18, power, -2):
         series = 1 - series * square / (n * (n + 1))
-    return jnp.where(near_zero, series, lax.sin(outside) / outside)
+    return series
 
 
 def _within_bell(x: Array) -> Array:

@@ -114,15 +114,15 @@ class Fitter:
             if key not in jobs:
                 jobs[key] = self._job(fit, round_index)
             runs.append(Run(jobs[key], self._cast(self._run_settings(fit))))
-        outcomes: dict[int, Outcome] = {}
+        trained = list(fits)
 
         def receive(position: int, outcome: Outcome) -> None:
-            outcomes[position] = outcome
+            trained[position] = self._finished(fits[position], outcome, round_index)
             self.bar.update()
 
         self.bar.total += len(runs)
         self.engine.stream(runs, receive)
-        return [self._finished(fit, outcomes[at], round_index) for at, fit in enumerate(fits)]
+        return trained
 
     def _finished(self, fit: SystemFit, outcome: Outcome, round_index: int) -> SystemFit:
         params = jax.tree.map(np.float64, outcome.params)

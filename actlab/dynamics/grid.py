@@ -21,14 +21,15 @@ MOST_DESIGNS = 20_000
 _OF_UNITS = ("hidden", "activation", "steepness", "weight_decay")
 _ARX_LAGS = (1, 2, 3, 4, 6, 8, 12, 16)
 _SAMPLES_PER_REGRESSOR = 6
-_LONG = 20_000  # samples
+LONG = 20_000  # samples
 _SHRINKAGES = [1.0, 3.0]  # which keep NARX near the stable ARX model unless the record is long
 _LIGHT_SHRINKAGE, _GENTLE = 0.03, 0.3  # a long record's penalty and steepness
+_CUBIC = 0.1  # a steepness at which soft cubes go on growing beyond the recorded amplitudes
 _SHRINKAGE_OF_CURVES = 0.2  # a static curve is outside the recursion, and needs less
 # Sparse outputs show little of how y depends on its own past, so NARX leans on more input lags.
 # On a long record they replace output lags, whose spare poles a light penalty does not keep stable.
 _EXTRA_LAGS, _MOST_INPUT_LAGS = 6, 12
-_SPARSE_SHRINKAGES = [0.3, 2.0]  # lighter, since the inputs' weights have a prior of their own
+_SPARSE_SHRINKAGES = [0.05, 0.3, 2.0]  # lighter, as the inputs' weights have a prior of their own
 _NEARBY = 2  # samples of delay
 # Operations in one JᵀJ, above which the default grid is thinned, and then loses its longest lags.
 _COSTLY, _TOO_COSTLY = 6e7, 2e8
@@ -178,21 +179,21 @@ def network_designs(
     is_costly, is_too_costly = (cost(max(orders)) > limit for limit in (_COSTLY, _TOO_COSTLY))
 
     # A long record can afford a light penalty and gently curved units, which extrapolate further.
-    is_fine = is_narx and network == "mlp" and size.samples >= _LONG and not is_too_costly
+    is_fine = is_narx and network == "mlp" and size.samples >= LONG and not is_too_costly
     leans_on_inputs = is_narx and size.inputs and (is_sparse or is_fine) and not is_too_costly
     if leans_on_inputs and is_fine and not given.lags:
         orders = orders[:2]
 
-    units = make_grid(
-        {
-            "hidden": _or(given.hidden, [8] if is_costly else [4, 8]),
-            "activation": _or(
-                given.activation, [*NETWORKS[network], "sine"] if is_fine else NETWORKS[network]
-            ),
-            "steepness": _or(given.steepness, _GENTLE if is_fine else 1.0),
-            "weight_decay": 0.0 if _is_open(given.weight_decay) else given.weight_decay,
-        }
-    )
+    values = {
+        "hidden": _or(given.hidden, [8] if is_costly else [4, 8]),
+        "activation": _or(given.activation, NETWORKS[network]),
+        "steepness": _or(given.steepness, _GENTLE if is_fine else 1.0),
+        "weight_decay": 0.0 if _is_open(given.weight_decay) else given.weight_decay,
+    }
+    units = make_grid(values)
+    if is_fine and given.activation is None:
+        cubes = {"activation": "soft_cube", "steepness": _or(given.steepness, _CUBIC)}
+        units += make_grid(values | cubes)
     if any(each.weight_decay == "auto" for each in units):
         raise ValueError('A list of weight_decay holds numbers only. Give "auto" on its own.')
     if network != "mlp" and any(len(each.hidden) > 1 for each in units):

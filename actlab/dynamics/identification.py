@@ -156,7 +156,8 @@ def identify(
             fitter = Fitter(
                 timeline, kind, network, designs, minimiser, engine, warm_up, horizon, bar, limits
             )
-            found = search_networks(fitter, starts, committee, seeds is None, is_varied)
+            is_long = kind == "narx" and size.measurements >= grid.LONG
+            found = search_networks(fitter, starts, committee, seeds is None, is_varied, is_long)
     kept = found
     if kind == "narx" and fallback and _is_arx_better(timeline, signals, found, linear):
         kept = linear

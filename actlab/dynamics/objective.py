@@ -15,7 +15,7 @@ from actlab.networks import Factor
 from actlab.training.jacobians import dense_factor
 from actlab.training.quadratics import Quadratic, linearised
 
-# JᵀJ only steers the steps, so the first segments of a long, shuffled record will do for it.
+# JᵀJ only steers the steps, so a sample of a long record's segments will do for it.
 _SAMPLE = 4096
 _SAMPLE_PER_PARAMETER = 16
 _WORTH = 3  # samples that an isolated measurement counts for, since neighbours repeat each other
@@ -60,14 +60,15 @@ class SimulationError:
         sampled = -(-max(_SAMPLE, _SAMPLE_PER_PARAMETER * theta.size) // (steps * outputs))
         if count < 2 * sampled:
             return self._linearised(theta)
-        sample = jax.tree.map(lambda values: values[:, :sampled], self.segments)
-        share = (sample.counts.sum().clip(1) / self.segments.counts.sum()).astype(theta.dtype)
-        model = replace(self, segments=sample, unit=self.unit * jnp.sqrt(share))._linearised(theta)
+        sample, stand_for = _by_amplitude(self.segments, sampled)
+        model = replace(self, segments=sample)._linearised(theta, stand_for)
         loss, gradient = self.loss_and_gradient(theta)
         return replace(model, loss=loss, gradient=gradient)
 
-    def _linearised(self, theta: Array) -> Quadratic:
+    def _linearised(self, theta: Array, stand_for: Array | None = None) -> Quadratic:
         outputs, jacobian = sensitivities(self.system, theta, self.segments)
+        if stand_for is not None:
+            jacobian *= jnp.sqrt(stand_for)[None, :, None, None]
         residuals = self._counted(outputs - self.segments.y).reshape(1, -1)
         factor = dense_factor(self._counted(jacobian).reshape(-1, theta.size))
         return linearised(jnp.sum(residuals**2), residuals, [factor], False)
@@ -78,6 +79,22 @@ class SimulationError:
             at = picked, jnp.arange(picked.shape[1])[None]
             counts, values = counts[at], values[at]
         return jnp.where(jnp.expand_dims(counts, range(3, values.ndim)), values / self.unit, 0)
+
+
+def _by_amplitude(segments: Segments, wanted: int) -> tuple[Segments, Array]:
+    """Return so many of the segments, and how many each stands for. The largest are all there.
+
+    The few peaks of a record hold most of what it says about a nonlinearity. A random sample
+    misses them, and the steps that it steers then fail until training gives up.
+    """
+    count, places = segments.y.shape[1], np.arange(wanted + 1)
+    edges = places + ((count - wanted) * (places / wanted) ** 4).astype(int)
+    peaks = jnp.where(segments.counts, jnp.abs(segments.y), 0).max(axis=(0, 2))
+    chosen = jnp.argsort(-peaks)[edges[:-1]]
+    sample = jax.tree.map(lambda values: jnp.take(values, chosen, axis=1), segments)
+    sizes = np.diff(edges)
+    share = (sample.counts.sum(axis=(0, 2)) @ sizes).clip(1) / segments.counts.sum()
+    return sample, (sizes / share).astype(peaks.dtype)
 
 
 def sensitivities(

@@ -72,13 +72,14 @@ def search_arx(timeline: Timeline, designs: Sequence[ModelDesign]) -> RoundResul
 
 
 def search_networks(
-    fitter: Fitter, seeds: Sequence[int], committee: int, race: bool, afresh: bool
+    fitter: Fitter, seeds: Sequence[int], committee: int, race: bool, afresh: bool, is_long: bool
 ) -> RoundResults:
     """Take networks through the rounds.
 
     Args:
         race: Give the seeds after the first only to the leading configurations.
         afresh: Fill half of the committee with the leaders, trained again from the start.
+        is_long: Whether the record can tell which kind of units suits the plant.
     """
     one_order = fitter.kind != "narx"  # so that the members have the same poles
     places = -(-committee // 2) if afresh else committee
@@ -107,12 +108,20 @@ def search_networks(
     judged = [fit for fit in second[: len(chosen)] if fit.is_stable]
     judged = judged or leaders(second, places, rounds=1, lowest_order=one_order)
 
-    finalists = leaders(second, places, lowest_order=one_order)
+    finalists = leaders(
+        like_the_best(second) if is_long else second, places, lowest_order=one_order
+    )
     third = fitter.train(finalists, 2)
     starts = dict.fromkeys((fit.design, fit.seed) for fit in finalists)
     again = [SystemFit(*each, afresh=True) for each in starts][: committee - places]
     third = prefer_settled(third + from_scratch(again, 2)[-len(again) or None :])
     return RoundResults([*first, *second, *third], judged, unspoilt(third))
+
+
+def like_the_best(fits: Sequence[SystemFit]) -> list[SystemFit]:
+    """Keep the leader's kind of units. Kinds that agree on the record part ways beyond it."""
+    best = [fit.design.activation for fit in leaders(fits, 1)]
+    return [fit for fit in fits if fit.design.activation in best]
 
 
 def unspoilt(refits: Sequence[SystemFit]) -> list[SystemFit]:

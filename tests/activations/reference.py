@@ -51,6 +51,7 @@ TEXTBOOK = {
     "gelu": lambda x: x * mp.ncdf(x),
     "mish": lambda x: x * mp.tanh(softplus(x)),
     "snake": lambda x: x + mp.sin(x) ** 2,
+    "soft_cube": lambda x: 6 * (x - mp.sin(x)),
     "sinc": mp.sinc,
     "mexican_hat": lambda x: (1 - x * x) * mp.exp(-x * x / 2),
     "radbas": lambda x: mp.exp(-x * x),

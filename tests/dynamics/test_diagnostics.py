@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax.flatten_util import ravel_pytree
@@ -10,8 +11,9 @@ from numpy.testing import assert_allclose
 from scipy import signal
 
 from actlab.dynamics import identify
-from actlab.dynamics.objective import sensitivities
-from actlab.dynamics.segments import SignalRecord, Span, cut
+from actlab.dynamics.objective import SimulationError, sensitivities
+from actlab.dynamics.segments import Lags, SignalRecord, Span, cut, divided
+from actlab.dynamics.system import System
 
 from .systems import (
     DENOMINATOR,
@@ -92,3 +94,17 @@ def test_white_residuals_stay_in_the_bands_and_a_missed_lag_does_not():
     table = linear_model().residual_correlations(u, y + missed)
     worst = table.loc[table.correlation.idxmax()]
     assert (worst.against, worst.lag, worst.outside) == (linear_model().inputs[0], 7, True)
+
+
+def test_the_sampled_curvature_of_a_long_record_takes_in_its_one_peak():
+    u = noise(0, 40_000, 1)
+    u[30_000:30_020] *= 100
+    record = SignalRecord(u, np.roll(u, 1))
+    segments = cut([record], divided([Span(0, 1, len(u))], 256), Lags(1, 1, (1,)), 1)
+
+    def system(gain):
+        return System(jnp.zeros((1, 1, 1)), gain.reshape(1, 1, 1), jnp.zeros(1))
+
+    objective = SimulationError(system, jax.tree.map(jnp.asarray, segments), len(u))
+    curvature = jax.jit(objective.quadratic)(jnp.ones(1)).packed_gram
+    assert_allclose(curvature, np.sum(u**2), rtol=0.15)

@@ -26,6 +26,7 @@ from actlab.dynamics.system import System
 from actlab.dynamics.timeline import Timeline
 from actlab.dynamics.trust import choose_observer
 from actlab.dynamics.verdict import judge
+from actlab.families.grid import make_grid
 
 from ..cli.commands import invoke
 from .systems import DENOMINATOR, POLES, SMALL, curve, filtered, noise, rmse, two_by_two
@@ -224,7 +225,7 @@ def test_the_next_in_line_is_judged_if_the_first_choice_turns_unstable():
 
     designs, sparse = [ModelDesign(Lags(1, 1, (1,)))], SimpleNamespace(is_sparse=True)
     fitter = SimpleNamespace(kind="narx", designs=designs, timeline=sparse, train=train)
-    found = search_networks(fitter, [0, 1], committee=2, race=False, afresh=False)
+    found = search_networks(fitter, [0, 1], committee=2, race=False, afresh=False, is_long=False)
     assert [fit.seed for fit in found.judged] == [1]
     verdict = judge(np.full((50, 1), np.inf), np.ones((50, 1)), 1.0, "NARX", "RMSE")
     assert str(verdict).startswith("No NARX model stayed stable")
@@ -257,3 +258,19 @@ def test_a_step_is_doubted_if_the_record_was_smooth(tmp_path):
         model.step_response(size=0.4)
     model.report(tmp_path / "report.html")
     assert "a record with steps" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_a_long_record_keeps_only_the_leading_kind_of_units():
+    designs = [
+        ModelDesign(Lags(1, 1, (1,)), u) for u in make_grid({"activation": ["tanh", "silu"]})
+    ]
+
+    def train(fits, _):
+        errors = {designs[0]: 1.1, designs[1]: 1.0}
+        return [fit._replace(errors=(*fit.errors, errors[fit.design])) for fit in fits]
+
+    sparse = SimpleNamespace(is_sparse=True)
+    fitter = SimpleNamespace(kind="narx", designs=designs, timeline=sparse, train=train)
+    for is_long, kinds in [(False, {*designs}), (True, {designs[1]})]:
+        found = search_networks(fitter, [0, 1], 8, race=False, afresh=False, is_long=is_long)
+        assert {fit.design for fit in found.final} == kinds
