@@ -31,6 +31,7 @@ _MOST_INPUTS = 64  # of a network; further ones cost more time than they give ac
 _RAMPS = (8, 16)  # of each input: the fewest, and the most where there is room
 _SHARES = 16  # that a committee is cut into, at most
 _REACH = 0.3  # a network whose error is this much above the best can still improve a committee
+_ROWS_FOR_BELLS = 3000  # two layers of Gaussian units need many rows to place them
 _SLIGHT_SKEW = 0.3  # a logarithm that removes less than this changes little
 _RAMPED_ROWS, _RAMPED_COLUMNS = 200_000, 1000  # beyond these, all the ramps take gigabytes
 
@@ -208,6 +209,8 @@ def _on_columns(
     yield _Candidate(layers, "relu", plain)
     yield _Candidate(layers, "silu", evened)
     yield _Candidate(layers, "silu", evened, log_target=True)
+    if rows > _ROWS_FOR_BELLS:
+        yield _Candidate(layers, "gaussian", evened)
     if ramps:
         yield _Candidate(few, "tanh", ramps)
         yield _Candidate(layers, "tanh", ramps)
