@@ -29,7 +29,7 @@ _SHRINKAGE_OF_CURVES = 0.2  # a static curve is outside the recursion, and needs
 # Sparse outputs show little of how y depends on its own past, so NARX leans on more input lags.
 # On a long record they replace output lags, whose spare poles a light penalty does not keep stable.
 _EXTRA_LAGS, _MOST_INPUT_LAGS = 6, 12
-_SPARSE_SHRINKAGES = [0.05, 0.3, 2.0]  # lighter, as the inputs' weights have a prior of their own
+_SPARSE_SHRINKAGES = [0.3, 2.0]  # lighter, since the inputs' weights have a prior of their own
 _NEARBY = 2  # samples of delay
 # Operations in one JᵀJ, above which the default grid is thinned, and then loses its longest lags.
 _COSTLY, _TOO_COSTLY = 6e7, 2e8
