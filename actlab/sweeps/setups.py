@@ -24,6 +24,7 @@ from actlab.training.objectives import BLOCK_ROWS
 _LARGEST_ROTATION = 1500  # beyond this, finding the axes costs more than it saves
 _FEW_ROWS_PER_INPUT = 40  # with more, L-BFGS finds those axes quickly enough
 _SHORT_TABLE = 256  # rows; padding its folds to its whole length costs less than compiling twice
+_COSTLY_SQUARE = 128  # rows and inputs; with more of both, padding costs more than compiling anew
 _COSTLY_SYSTEM = 256  # equations; with more, padding them costs more than compiling anew
 
 # A program for any length has room for so many rows, and skips the blocks that are left empty.
@@ -48,7 +49,9 @@ def set_up(study: Study, cell: Configuration, folds: Sequence[Fold], keep_path: 
     data, longest = study.data, max(len(fold.train) for fold in folds)
     context = replace(study.context(cell), keep_path=keep_path)
     setup = _for_any_length(study, cell, context, longest)
-    if setup is None:
+    if setup is None and _is_plain(study, cell) and min(longest, context.inputs) > _COSTLY_SQUARE:
+        setup = _padded(study, cell, context, longest, closely=True)
+    elif setup is None:
         rows = len(data.x) if len(data.x) <= _SHORT_TABLE else longest
         setup = _padded(study, cell, context, rows, closely=True)
         if not (_solves(setup) and setup.size.equations > _COSTLY_SYSTEM):
