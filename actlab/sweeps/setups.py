@@ -49,13 +49,8 @@ def set_up(study: Study, cell: Configuration, folds: Sequence[Fold], keep_path: 
     data, longest = study.data, max(len(fold.train) for fold in folds)
     context = replace(study.context(cell), keep_path=keep_path)
     setup = _for_any_length(study, cell, context, longest)
-    if setup is None and _is_plain(study, cell) and min(longest, context.inputs) > _COSTLY_SQUARE:
-        setup = _padded(study, cell, context, longest, closely=True)
-    elif setup is None:
-        rows = len(data.x) if len(data.x) <= _SHORT_TABLE else longest
-        setup = _padded(study, cell, context, rows, closely=True)
-        if not (_solves(setup) and setup.size.equations > _COSTLY_SYSTEM):
-            setup = _padded(study, cell, context, rows, closely=False)
+    if setup is None:
+        setup = _for_similar_shapes(study, cell, context, longest)
 
     # Leaving a row out moves a fit too far for the linear picture, unless the loss is smooth.
     training = setup.training
@@ -109,8 +104,21 @@ def _for_any_length(
     return Setup(training._replace(program=turned or program), size, bool(turned), inputs, room)
 
 
+def _for_similar_shapes(study: Study, cell: Configuration, context: Context, longest: int) -> Setup:
+    """Pad generously, so that programs are shared, unless that makes each step costly."""
+    if _is_plain(study, cell) and min(longest, context.inputs) > _COSTLY_SQUARE:
+        return _padded(study, cell, context, longest, closely=True)
+    whole = len(study.data.x)
+    rows = whole if whole <= _SHORT_TABLE else longest
+    close = _padded(study, cell, context, rows, closely=True)
+    solves = solves_equations(getattr(close.training.program, "trainer", None))
+    if solves and close.size.equations > _COSTLY_SYSTEM:
+        return close
+    return _padded(study, cell, context, rows, closely=False)
+
+
 def _padded(study: Study, cell: Configuration, context: Context, rows: int, closely: bool) -> Setup:
-    """Set up a program for tables of about this shape."""
+    """Set up a program for so many rows, once they are padded."""
     family, is_plain = study.of(cell).family, _is_plain(study, cell)
     rows, inputs = padded_length(rows, closely), context.inputs
     if rotates := family.rotates and rows < min(inputs, _LARGEST_ROTATION):
@@ -133,10 +141,6 @@ def _padded(study: Study, cell: Configuration, context: Context, rows: int, clos
         program, rotates = turned, True
     size = context.size(network.size)
     return Setup(training._replace(program=program), size, rotates, inputs, rows)
-
-
-def _solves(setup: Setup) -> bool:
-    return solves_equations(getattr(setup.training.program, "trainer", None))
 
 
 def _on_cpu(study: Study) -> bool:

@@ -48,9 +48,8 @@ class ComponentSearch:
             if best not in sizes[start : start + _BATCH]:
                 break
         # The weak components mostly become lines, so those are settled together.
-        count, heads = len(best), [each for each in _HEADS if each < len(best)]
-        sizes = [(middling,) * head + (units[0],) * (count - head) for head in (*heads, count)]
-        best = self.best_of(sizes)
+        tailed = [best[:at] + (units[0],) * len(best[at:]) for at in _HEADS if at < len(best)]
+        best = self.best_of([*tailed, best])
         for a in reversed(range(best.count(middling))):
             best = self.best_of([(*best[:a], count, *best[a + 1 :]) for count in units])
         return best
