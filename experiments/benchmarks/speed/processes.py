@@ -1,5 +1,6 @@
 """Time whole processes."""
 
+import compileall
 import os
 import signal
 import subprocess
@@ -8,7 +9,11 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
 from typing import NamedTuple
+
+import actlab
 
 
 class Timed(NamedTuple):
@@ -27,8 +32,15 @@ def empty_cache() -> Iterator[dict[str, str]]:
         yield {"ACTLAB_CACHE": "1", "ACTLAB_CACHE_DIR": folder}
 
 
+@cache
+def _compile_source() -> None:
+    """Give a checkout of actlab the bytecode that pip gives to every installed package."""
+    compileall.compile_dir(Path(actlab.__file__).parent, quiet=2)
+
+
 def timed(command: Sequence[object], limit: float | None = None, **environment: str) -> Timed:
     """Run a command on the processor, with no compilation cache and BLAS's own kernels."""
+    _compile_source()
     inherited = {
         name: value
         for name, value in os.environ.items()
