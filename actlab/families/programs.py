@@ -24,13 +24,18 @@ _Kind = TypeVar("_Kind", bound="Train")
 
 
 class FoldRows(NamedTuple):
-    """What the runs on one fold share. A batched `choice` would run every activation."""
+    """What the runs on one fold share. A batched `choice` would run every activation.
+
+    Attributes:
+        trend: The `plainest_trend` of `train`.
+    """
 
     train: Rows
     validation: Rows | None
     test: Any
     choice: Any
     units: Units | None = None
+    trend: Any = 0.0
 
     def through(self, change: Callable[[Any], Any]) -> "FoldRows":
         """Pass the inputs of every row through a function of `(inputs, rows)`."""
@@ -39,6 +44,7 @@ class FoldRows(NamedTuple):
             train=train._replace(x=change(train.x)),
             validation=None if validation is None else validation._replace(x=change(validation.x)),
             test=None if test is None else change(test),
+            trend=0.0,  # unknown for the new inputs
         )
 
 
@@ -71,9 +77,7 @@ class Train(LoopProgram):
 
     def loop(self, fold: FoldRows, run: RunSettings) -> tuple[Loop, Callable[[Solution], Outcome]]:
         x = fold.train.x
-        inputs = jnp.max(
-            jnp.where(x.any(axis=1), jnp.arange(len(x)) + 1, 1)
-        )  # the rest are padding
+        inputs = jnp.where(x.any(axis=1), jnp.arange(len(x)) + 1, 1).max()  # the rest are padding
         settings = run.settings(fold.choice)._replace(inputs=inputs)
         return self._loop_from(self.network.init(run.key, settings, x.T), fold, run)
 
@@ -99,11 +103,12 @@ class Train(LoopProgram):
             steps=trainer.max_steps if getattr(trainer, "tolerance", None) == 0 else None,
             keep_path=self.keep_path,
         )
-        return loop, lambda solution: self._outcome(solution, table, fold.test)
+        return loop, lambda solution: self._outcome(solution, table, fold)
 
-    def _outcome(self, solution: Solution, table: TableObjective, test: Array | None) -> Outcome:
-        is_idle = (solution.status == Status.converged) & learned_nothing(table, solution.value)
-        status = jnp.where(is_idle, Status.stalled.value, solution.status)
+    def _outcome(self, solution: Solution, table: TableObjective, fold: FoldRows) -> Outcome:
+        test, status = fold.test, solution.status
+        is_idle = (status == Status.converged) & learned_nothing(table, solution.value, fold.trend)
+        status = jnp.where(is_idle, Status.stalled.value, status)
         outcome = Outcome(status, solution.steps, solution.effective_parameters)
         if test is not None:
             outcome = outcome._replace(outputs=table.outputs(solution.theta, test))

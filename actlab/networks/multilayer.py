@@ -197,7 +197,7 @@ class Perceptron:
         # Scaling the weights is far cheaper than scaling every row's sum.
         weights, bias = a * matrix[:, :-1], a * (matrix[:, -1:] + nudge) + b
         # Without the barrier a GPU sums their gradients in the kernel that joins them, slowly.
-        weights, bias = jax.lax.optimization_barrier((weights, bias))
+        weights, bias = map(jax.lax.optimization_barrier, (weights, bias))
         outputs = self.menus[layer](choice, jnp.matmul(weights, inputs), bias, in_use)
         return jnp.where(in_use, c * outputs + d, 0) if params.shapes else outputs
 

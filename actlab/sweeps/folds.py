@@ -179,7 +179,9 @@ class PreparedFolds:
             if self.study.of(cell).family.shares_programs:
                 options = self.study.menu_for(cell).options
                 choice = np.array([options.index(f) for f in chosen], np.int32)
-            shared = FoldRows(rows.train, rows.validation, rows.test, choice, rows.units)
+            shared = FoldRows(
+                rows.train, rows.validation, rows.test, choice, rows.units, rows.trend
+            )
             job = Job(setup.training.program, shared, setup.footprint)
             self._jobs[key] = replace(job, stored_as=_without_unused_activations(job))
         return self._jobs[key]

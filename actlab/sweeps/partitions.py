@@ -1,6 +1,7 @@
 """A fold's rows as a network sees them. Everything is fitted to the training rows alone."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import jax
@@ -15,6 +16,7 @@ from actlab.stages.links import Exponential
 from actlab.training import Rows
 from actlab.training.cell_losses import Units
 from actlab.training.objectives import BLOCK_ROWS
+from actlab.training.stalls import plainest_trend
 
 
 class Layout(NamedTuple):
@@ -56,6 +58,11 @@ class Partition:
     fitted: np.ndarray
     checked: np.ndarray
     units: Units | None
+
+    @cached_property
+    def trend(self) -> np.ndarray:
+        """The `plainest_trend` of the training rows."""
+        return np.array(plainest_trend(self.train), self.train.x.dtype)
 
 
 def make_partition(

@@ -30,7 +30,7 @@ from actlab.training import (
     minimise,
 )
 from actlab.training.noise import spent_by_output
-from actlab.training.stalls import learned_nothing
+from actlab.training.stalls import learned_nothing, plainest_trend
 
 pytestmark = pytest.mark.usefixtures("strict_float64")
 
@@ -169,16 +169,15 @@ def test_an_optimiser_sees_the_weight_matrices():
 
 @pytest.mark.parametrize("loss", [SquaredError(), LogisticLoss(), SoftmaxLoss()], ids=type)
 def test_a_constant_has_learned_nothing_unless_the_targets_are_noise(loss):
-    @jax.jit
     def judge(x, y, gain):
-        rows = Rows(x, y, jnp.ones(x.shape[1]))
+        rows = Rows(jnp.asarray(x), jnp.asarray(y), jnp.ones(x.shape[1]))
         p = y.mean(axis=1, keepdims=True)
         if isinstance(loss, SquaredError):
             constant = jnp.sum((y - p) ** 2)
         else:
             constant = -2 * jnp.sum(y * jnp.log(p) + (len(y) == 1) * (1 - y) * jnp.log(1 - p))
         table = TableObjective(actlab.mlp("4-1 l"), Settings(), None, loss, rows)
-        return learned_nothing(table, (1 - gain) * constant)
+        return learned_nothing(table, (1 - gain) * constant, plainest_trend(rows))
 
     def targets(values):
         if isinstance(loss, SoftmaxLoss):
