@@ -34,6 +34,11 @@ _CPU_OPTIONS = ONE_CORE | {
     # A call to the library costs more than a small sum, so it gets only the matrix products.
     "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
 }
+# A loop that is one kernel cannot call the library, and is slow on a transposed factor.
+_KERNEL_OPTIONS = {
+    "xla_cpu_experimental_ynn_fusion_type": "",
+    "xla_disable_hlo_passes": f"{_CPU_OPTIONS['xla_disable_hlo_passes']},transpose-folding",
+}
 # From jax 0.12 a sum is vectorised only if it may be reordered, and without that training takes
 # twice as long. XLA then reorders all other arithmetic too, which can undo a careful formula. So
 # this is only for float32 programs that hold none of the user's code.
@@ -110,6 +115,8 @@ def compiled(
     options = getattr(program, "compiler_options", None)
     if options is None:
         options = _options(device.platform, may_reorder=description is not None and not float64)
+    if getattr(program, "in_kernels", False):
+        options = options | _KERNEL_OPTIONS
 
     def compile_for(function: RunFunction, settings: Any) -> RunFunction:
         with precision(float64):

@@ -24,6 +24,7 @@ from actlab.engine.descriptions import Description, digest
 from actlab.engine.devices import Device, hardware
 from actlab.engine.lapack import link_lapack, without_batches
 from actlab.engine.provenance import LIBRARIES, versions
+from actlab.garbage import collector_paused
 from actlab.traces import full_text
 
 # JAX's settings with these words in their names cannot change a program.
@@ -56,7 +57,7 @@ def executable(
         return jax.jit(function, keep_unused=True).trace(*placed)
 
     def lower() -> tuple[Traced, Lowered]:
-        with _ONE_TRACE:
+        with _ONE_TRACE, collector_paused():
             traced = trace(function)
             if device.platform == "cpu" and (looped := without_batches(traced)):
                 traced = trace(looped)

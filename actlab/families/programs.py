@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import jax
@@ -13,6 +14,7 @@ from actlab.engine.rounds import LoopProgram
 from actlab.networks import Network, Params, Settings
 from actlab.training import Loss, Rows, Solution, Status, TableObjective, Trainer
 from actlab.training.cell_losses import CellLoss, Units
+from actlab.training.kernels import KernelObjective, in_one_kernel
 from actlab.training.loop import Loop
 from actlab.training.runs import History, Outcome, RunSettings
 from actlab.training.stalls import learned_nothing
@@ -28,6 +30,7 @@ class FoldRows(NamedTuple):
 
     Attributes:
         trend: The `plainest_trend` of `train`.
+        transposed: Its inputs row by row, for a program that runs `in_kernels`.
     """
 
     train: Rows
@@ -36,6 +39,7 @@ class FoldRows(NamedTuple):
     choice: Any
     units: Units | None = None
     trend: Any = 0.0
+    transposed: Any = None
 
     def through(self, change: Callable[[Any], Any]) -> "FoldRows":
         """Pass the inputs of every row through a function of `(inputs, rows)`."""
@@ -62,6 +66,7 @@ class Train(LoopProgram):
         keeps_params: Return the parameters even with test rows, so that one compiled program
             serves the folds and the final model.
         block: As in `TableObjective`.
+        in_kernels: Train on a `KernelObjective`.
     """
 
     network: Network
@@ -70,16 +75,20 @@ class Train(LoopProgram):
     keep_path: bool = False
     keeps_params: bool = False
     block: int | None = None
+    in_kernels: bool = False
 
     def as_a(self, kind: type[_Kind], **changes: Any) -> _Kind:
         """Return another kind of training with the same options."""
         return kind(**{each.name: getattr(self, each.name) for each in fields(Train)} | changes)
 
     def loop(self, fold: FoldRows, run: RunSettings) -> tuple[Loop, Callable[[Solution], Outcome]]:
-        x = fold.train.x
-        inputs = jnp.where(x.any(axis=1), jnp.arange(len(x)) + 1, 1).max()  # the rest are padding
-        settings = run.settings(fold.choice)._replace(inputs=inputs)
-        return self._loop_from(self.network.init(run.key, settings, x.T), fold, run)
+        def draw() -> Params:
+            x = fold.train.x
+            used = jnp.where(x.any(axis=1), jnp.arange(len(x)) + 1, 1).max()  # the rest is padding
+            return self.network.init(run.key, run.settings(fold.choice)._replace(inputs=used), x.T)
+
+        # One kernel also compiles sooner than its twenty parts.
+        return self._loop_from(in_one_kernel(draw) if self.in_kernels else draw(), fold, run)
 
     def from_start(self, params: Params, fold: FoldRows, run: RunSettings) -> Outcome:
         """Train from these parameters instead."""
@@ -95,7 +104,12 @@ class Train(LoopProgram):
             assert fold.units is not None
             loss = loss.on(fold.train, fold.units, run.parameters)
         settings = run.settings(fold.choice)
-        table = TableObjective(self.network, settings, unravel, loss, fold.train, self.block)
+        kind = (
+            partial(KernelObjective, transposed=fold.transposed)
+            if self.in_kernels
+            else TableObjective
+        )
+        table = kind(self.network, settings, unravel, loss, fold.train, self.block)
         loop = Loop(
             trainer,
             run.problem(table, start, self.network.priors()),

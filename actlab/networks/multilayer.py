@@ -189,17 +189,23 @@ class Perceptron:
         self, params: Weights, settings: Settings, layer: int, inputs: Array, nudge: ArrayLike = 0.0
     ) -> Array:
         """Return a layer's outputs, with zeros for the padding. `nudge` is added to its sums."""
-        a, b, c, d = self._shape(layer, params, settings)
-        _, width, _ = self._of_layer(layer, settings)
-        choice = self._choice(layer, params, settings)
-        matrix = params.layers[layer]
-        in_use = np.arange(len(matrix))[:, None] < width
-        # Scaling the weights is far cheaper than scaling every row's sum.
-        weights, bias = a * matrix[:, :-1], a * (matrix[:, -1:] + nudge) + b
-        # Without the barrier a GPU sums their gradients in the kernel that joins them, slowly.
-        weights, bias = map(jax.lax.optimization_barrier, (weights, bias))
+        _, _, c, d = self._shape(layer, params, settings)
+        weights, bias = self._scaled(layer, params, settings, nudge)
+        choice, in_use = self._choice(layer, params, settings), self._in_use(layer, settings)
         outputs = self.menus[layer](choice, jnp.matmul(weights, inputs), bias, in_use)
         return jnp.where(in_use, c * outputs + d, 0) if params.shapes else outputs
+
+    def _scaled(
+        self, layer: int, params: Weights, settings: Settings, nudge: ArrayLike = 0.0
+    ) -> tuple[Array, ...]:
+        """Return the weights and biases of a·x + b, which is far cheaper than scaling each sum."""
+        (a, b, _, _), matrix = self._shape(layer, params, settings), params.layers[layer]
+        weights, bias = a * matrix[:, :-1], a * (matrix[:, -1:] + nudge) + b
+        # Without the barrier a GPU sums their gradients in the kernel that joins them, slowly.
+        return tuple(map(jax.lax.optimization_barrier, (weights, bias)))
+
+    def _in_use(self, layer: int, settings: Settings) -> ArrayLike:
+        return np.arange(self.sizes[layer + 1])[:, None] < self._of_layer(layer, settings)[1]
 
     def _shape(self, layer: int, params: Weights, settings: Settings) -> tuple[ArrayLike, ...]:
         """Return a, b, c and d of the layer's c·f(a·x + b) + d."""
@@ -251,6 +257,24 @@ class MLP(Perceptron):
             ]
 
         return outputs, factors
+
+    def scaled_layers(self, params: Weights, settings: Settings) -> list[tuple[Array, ...]]:
+        """Return each layer's weights and biases, with the steepness multiplied in."""
+        return [self._scaled(layer, params, settings) for layer in range(self.depth + 1)]
+
+    @full_precision()
+    def apply_scaled(
+        self, layers: list[tuple[Array, ...]], x: Array, transposed: Array, settings: Settings
+    ) -> Float[Array, "outputs rows"]:
+        """Apply `scaled_layers` to `(inputs, rows)`, whose transpose serves the gradient."""
+
+        def respond(layer: int, inputs: Array) -> Array:
+            weights, bias = layers[layer]
+            sums = _product(weights, inputs, inputs.T if layer else transposed)
+            choice = self._of_layer(layer, settings)[2]
+            return self.menus[layer](choice, sums, bias, self._in_use(layer, settings))
+
+        return self.forward(x, respond)[0]
 
 
 @dataclass(frozen=True)
@@ -337,3 +361,19 @@ def _moved(starts: dict[str, Any], moves: Any) -> dict[str, Any]:
     xp = moves.__array_namespace__()
     pairs = zip(starts.items(), moves, strict=True)
     return {name: xp.where(start == 0, move, start * xp.exp(move)) for (name, start), move in pairs}
+
+
+@jax.custom_jvp
+def _product(weights: Array, inputs: Array, transposed: Array) -> Array:
+    """Return `weights @ inputs`, such that its gradient is a product with no transposed factor."""
+    return weights @ inputs
+
+
+@partial(_product.defjvp, symbolic_zeros=True)
+def _product_jvp(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
+    (weights, inputs, transposed), (of_weights, of_inputs, _) = primals, tangents
+    is_row = len(weights) == 1  # which XLA multiplies quickly either way
+    tangent = of_weights @ inputs if is_row else jnp.inner(of_weights, transposed)
+    if not isinstance(of_inputs, jax.custom_derivatives.SymbolicZero):
+        tangent += weights @ of_inputs
+    return _product(*primals), tangent

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, dataclass_transform
 
@@ -44,8 +45,20 @@ def run(stages: Iterable[Stage], x: Values) -> Values:
     return x
 
 
+_PRECISION = ContextVar("precision", default="highest")
+
+
 @contextmanager
-def full_precision() -> Iterator[None]:
-    """Apply to the products traced in a block or a decorated function, in this thread alone."""
-    with jax.default_matmul_precision("highest"):
-        yield
+def full_precision(on_processor: bool = False) -> Iterator[None]:
+    """Apply to the products traced in a block or a decorated function, in this thread alone.
+
+    Args:
+        on_processor: Promise that they, and those in nested blocks, run on one. Its default is
+            full precision, and from jax 0.12 asking for more makes small products slow.
+    """
+    token = _PRECISION.set("default" if on_processor else _PRECISION.get())
+    try:
+        with jax.default_matmul_precision(_PRECISION.get()):
+            yield
+    finally:
+        _PRECISION.reset(token)

@@ -182,6 +182,8 @@ class PreparedFolds:
             shared = FoldRows(
                 rows.train, rows.validation, rows.test, choice, rows.units, rows.trend
             )
+            if getattr(setup.training.program, "in_kernels", False):
+                shared = shared._replace(transposed=rows.transposed)
             job = Job(setup.training.program, shared, setup.footprint)
             self._jobs[key] = replace(job, stored_as=_without_unused_activations(job))
         return self._jobs[key]

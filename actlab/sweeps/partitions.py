@@ -64,6 +64,11 @@ class Partition:
         """The `plainest_trend` of the training rows."""
         return np.array(plainest_trend(self.train), self.train.x.dtype)
 
+    @cached_property
+    def transposed(self) -> np.ndarray:
+        """Their inputs, row by row."""
+        return np.ascontiguousarray(self.train.x.T)
+
 
 def make_partition(
     data: Dataset,

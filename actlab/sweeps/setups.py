@@ -11,14 +11,18 @@ from typing import NamedTuple
 import numpy as np
 
 from actlab.data import Fold
+from actlab.engine.descriptions import describe
 from actlab.families.contract import FACTORED_PARAMETERS, Context, Training, TrainingProgram
 from actlab.families.grid import Configuration
 from actlab.families.mlp import NARROW_TABLE, Multilayer, padded_inputs
 from actlab.families.programs import Train
+from actlab.networks import MLP
+from actlab.networks.initialisation import DEEP
 from actlab.sweeps.study import Study
 from actlab.training import LBFGS, Evidence, LevenbergMarquardt, padded_length
 from actlab.training.cell_losses import CellLoss
 from actlab.training.choice import ProblemSize, solves_equations
+from actlab.training.kernels import HAS_KERNELS, KERNEL_ROWS, KERNEL_UNITS
 from actlab.training.objectives import BLOCK_ROWS
 
 _LARGEST_ROTATION = 1500  # beyond this, finding the axes costs more than it saves
@@ -31,6 +35,7 @@ _COSTLY_SYSTEM = 256  # equations; with more, padding them costs more than compi
 _BLOCK_BY_ROOM = {4096: 256, 16_384: 1024, 65_536: BLOCK_ROWS, 262_144: BLOCK_ROWS}
 _ROOM_FOR_INPUTS = (16, 32, 64)
 _LONG_TABLE = 4096  # rows; a longer one is worked through in blocks anyway
+_MOST_ROOM = 2**24  # cells in all folds; hundreds of short folds would be mostly padding
 
 
 class Setup(NamedTuple):
@@ -48,7 +53,7 @@ def set_up(study: Study, cell: Configuration, folds: Sequence[Fold], keep_path: 
     """Return how a configuration is trained on some folds, or refuse it as too large."""
     data, longest = study.data, max(len(fold.train) for fold in folds)
     context = replace(study.context(cell), keep_path=keep_path)
-    setup = _for_any_length(study, cell, context, longest)
+    setup = _for_any_length(study, cell, context, longest, len(folds))
     if setup is None:
         setup = _for_similar_shapes(study, cell, context, longest)
 
@@ -70,13 +75,11 @@ def set_up(study: Study, cell: Configuration, folds: Sequence[Fold], keep_path: 
 
 
 def _for_any_length(
-    study: Study, cell: Configuration, context: Context, longest: int
+    study: Study, cell: Configuration, context: Context, longest: int, folds: int
 ) -> Setup | None:
     """Set up one program for the folds, the final model and other tables, where that can be."""
     room = next((room for room in _BLOCK_BY_ROOM if room >= len(study.data.x)), None)
-    if room is None or not (study.fits_any_length or len(study.data.x) > _LONG_TABLE):
-        return None
-    if not (_is_plain(study, cell) and _on_cpu(study)):
+    if room is None or not (_is_plain(study, cell) and _on_cpu(study)):
         return None
     rows, inputs = padded_length(longest), padded_inputs(context.inputs)
     if study.fits_any_length:
@@ -99,9 +102,26 @@ def _for_any_length(
     size = context.size(network.size)
     if solves_equations(program.trainer) and size.equations < size.parameters:
         return None  # a short table's equations are far fewer when they are solved by rows
+    if room <= _LONG_TABLE and not study.fits_any_length:
+        # With one more block than a power of two, a row's inputs do not collide in the cache.
+        block, room = KERNEL_ROWS, room + KERNEL_ROWS
+        is_wide = study.engine.chunk_size not in (None, 1)
+        if is_wide or folds * room * inputs > _MOST_ROOM or not _suits_kernels(program):
+            return None
+        program = replace(program, in_kernels=True)
     program = replace(program, keeps_params=not context.keep_path, block=block)
     turned = _on_principal_axes(program, rows, inputs)
     return Setup(training._replace(program=turned or program), size, bool(turned), inputs, room)
+
+
+def _suits_kernels(program: Train) -> bool:
+    """Tell whether a program is L-BFGS on a small MLP with one output, all actlab's own."""
+    network, search = program.network, getattr(program.trainer, "search", program.trainer)
+    if not (HAS_KERNELS and type(search) is LBFGS and type(network) is MLP):
+        return False
+    _, *hidden, outputs = network.sizes
+    is_small = 0 < len(hidden) < DEEP and max(hidden) <= KERNEL_UNITS and outputs == 1
+    return is_small and not isinstance(program.loss, CellLoss) and describe(program) is not None
 
 
 def _for_similar_shapes(study: Study, cell: Configuration, context: Context, longest: int) -> Setup:

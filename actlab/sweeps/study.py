@@ -11,7 +11,6 @@ from actlab.data import Dataset, Fold, Preprocessing
 from actlab.data.class_weights import with_class_weights
 from actlab.data.preprocessing import spectrum_notices
 from actlab.engine import Engine
-from actlab.engine.compilation import SUMS_NEED_REORDERING
 from actlab.engine.descriptions import describe
 from actlab.evaluation.criteria import Metric, read_metric
 from actlab.evaluation.scoring import HeldOut
@@ -126,7 +125,7 @@ class Study:
         """Activations with keywords have programs of their own, which serve all their values."""
         if any(map(traced_keywords, cell.activation)):
             return Menu(tuple(dict.fromkeys(map(without_numbers, cell.activation))))
-        if SUMS_NEED_REORDERING and set(cell.activation) <= set(self._built_in_menu.options):
+        if set(cell.activation) <= set(self._built_in_menu.options):
             return self._built_in_menu  # a user's function beside them would change their rounding
         return self.menu
 

@@ -16,6 +16,7 @@ from jaxtyping import Float
 
 from actlab.networks import Factor
 from actlab.training.jacobians import split_layers
+from actlab.training.kernels import KernelObjective, product_in_tiles
 from actlab.training.objectives import Objective, TableObjective
 
 Solver = Callable[[Array], Array]
@@ -36,13 +37,16 @@ class Grams(NamedTuple):
 
 def grams_at(objective: Objective, theta: Array, uncorrelated: bool = False) -> list[Grams]:
     """Return each layer's factors at θ, or none if the Jacobian does not come in layers."""
-    summarise = partial(summarised, uncorrelated=uncorrelated)
+    product = product_in_tiles if isinstance(objective, KernelObjective) else jnp.matmul
+    summarise = partial(summarised, uncorrelated=uncorrelated, product=product)
     if isinstance(objective, TableObjective) and objective.block:
         return objective.sum_over_layers(summarise, theta)
     return summarise(objective.layers(theta))
 
 
-def summarised(factors: Sequence[Factor], uncorrelated: bool = False) -> list[Grams]:
+def summarised(
+    factors: Sequence[Factor], uncorrelated: bool = False, product: Callable = jnp.matmul
+) -> list[Grams]:
     """Sum a Jacobian's factors over their rows.
 
     Args:
@@ -53,7 +57,7 @@ def summarised(factors: Sequence[Factor], uncorrelated: bool = False) -> list[Gr
         importance, flat = jnp.sum(delta**2, axis=(0, 1))[None], delta.reshape(len(delta), -1)
         is_wide = len(x) > x.shape[1]  # a wide table comes rotated onto uncorrelated axes
         is_diagonal = is_wide or (uncorrelated and layer == 0 and len(delta) > 1)
-        inputs = x**2 @ importance[0] if is_diagonal else (x * importance) @ x.T
+        inputs = x**2 @ importance[0] if is_diagonal else product(x * importance, x.T)
         grams.append(Grams(flat @ flat.T, inputs))
     return grams
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -10,6 +11,7 @@ from jax.typing import ArrayLike
 from jaxtyping import Float
 
 from actlab.training import kronecker
+from actlab.training.kernels import KernelObjective, in_one_kernel
 from actlab.training.loop import Problem, State, noise_share, select
 
 _PAIRS = 10  # of moves and changes of gradient that are remembered
@@ -155,7 +157,9 @@ class LBFGS:
 
         is_sampled = self._thinnings(problem) > 0
         turns = 2 - is_sampled  # of the ring, so that every step starts at the same slot
-        after: LBFGSMemory = lax.fori_loop(0, turns * _PAIRS, move, before)
+        moves = partial(lax.fori_loop, 0, turns * _PAIRS, move, before)
+        is_one_kernel = isinstance(problem.objective, KernelObjective)
+        after: LBFGSMemory = in_one_kernel(moves) if is_one_kernel else moves()
         worthwhile = self.tolerance * noise_share(problem, after.theta, least=0.05)
         mark = jnp.minimum(before.value, after.opening)
         settled = after.value >= mark * (1 - jnp.sign(mark) * worthwhile)

@@ -178,7 +178,7 @@ class TableObjective:
         if self._count == 1:
             loss, gradient = of_rows(self.rows)
         else:
-            loss, gradient = self._total(of_rows, self._used // 4 ** jnp.asarray(thinning))
+            loss, gradient = self._total(of_rows, self._thinned(thinning))
         return loss, gradient / 2
 
     def quadratic(self, theta: Array) -> Quadratic:
@@ -219,19 +219,28 @@ class TableObjective:
         wanted = max(_SAMPLE_ROWS, _SAMPLE_ROWS_PER_PARAMETER * theta.size)
         return min(math.ceil(wanted / self._length), self._count)
 
+    def _thinned(self, thinning: ArrayLike) -> ArrayLike:
+        return self._used // 4 ** jnp.asarray(thinning)
+
+    def _cut(self, values: Array, index: ArrayLike, axis: int) -> Array:
+        first, length = index * self._length, self._length
+        return lax.dynamic_slice_in_dim(values, first, length, axis, allow_negative_indices=False)
+
+    def _block(self, index: ArrayLike) -> Rows:
+        return jax.tree.map(lambda values: self._cut(values, index, values.ndim - 1), self.rows)
+
     def _total(self, function: Callable[[Rows], Params], blocks: ArrayLike) -> Params:
+        return self._over_blocks(lambda index: (function(rows := self._block(index)), rows), blocks)
+
+    def _over_blocks(
+        self, function: Callable[[ArrayLike], tuple[Params, Rows]], blocks: ArrayLike
+    ) -> Params:
         """Add up a function's results over the first blocks, scaled to stand for all rows."""
 
         @jax.jit
         def of_block(index: ArrayLike) -> Params:
-            def cut(values: Array) -> Array:
-                first, length = index * self._length, self._length
-                return lax.dynamic_slice_in_dim(
-                    values, first, length, values.ndim - 1, allow_negative_indices=False
-                )
-
-            rows = jax.tree.map(cut, self.rows)
-            return function(rows), rows.weight.sum()
+            result, rows = function(index)
+            return result, rows.weight.sum()
 
         def add(index: Array, total: Params) -> Params:
             return jax.tree.map(jnp.add, total, of_block(index))
