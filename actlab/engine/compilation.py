@@ -35,7 +35,7 @@ _CPU_OPTIONS = ONE_CORE | {
     "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
 }
 # A loop that is one kernel cannot call the library, and is slow on a transposed factor.
-_KERNEL_OPTIONS = {
+KERNEL_OPTIONS = {
     "xla_cpu_experimental_ynn_fusion_type": "",
     "xla_disable_hlo_passes": f"{_CPU_OPTIONS['xla_disable_hlo_passes']},transpose-folding",
 }
@@ -116,7 +116,7 @@ def compiled(
     if options is None:
         options = _options(device.platform, may_reorder=description is not None and not float64)
     if getattr(program, "in_kernels", False):
-        options = options | _KERNEL_OPTIONS
+        options = options | KERNEL_OPTIONS
 
     def compile_for(function: RunFunction, settings: Any) -> RunFunction:
         with precision(float64):

@@ -2,8 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 import jax
 import jax.numpy as jnp
@@ -11,7 +10,7 @@ from jax import Array, lax
 from jax.flatten_util import ravel_pytree
 
 from actlab.engine.rounds import LoopProgram
-from actlab.networks import Network, Params, Settings
+from actlab.networks import MLP, Network, Params, Settings
 from actlab.training import Loss, Rows, Solution, Status, TableObjective, Trainer
 from actlab.training.cell_losses import CellLoss, Units
 from actlab.training.kernels import KernelObjective, in_one_kernel
@@ -104,12 +103,11 @@ class Train(LoopProgram):
             assert fold.units is not None
             loss = loss.on(fold.train, fold.units, run.parameters)
         settings = run.settings(fold.choice)
-        kind = (
-            partial(KernelObjective, transposed=fold.transposed)
-            if self.in_kernels
-            else TableObjective
-        )
-        table = kind(self.network, settings, unravel, loss, fold.train, self.block)
+        parts = settings, unravel, loss, fold.train, self.block
+        if self.in_kernels:
+            table = KernelObjective(cast(MLP, self.network), *parts, transposed=fold.transposed)
+        else:
+            table = TableObjective(self.network, *parts)
         loop = Loop(
             trainer,
             run.problem(table, start, self.network.priors()),

@@ -117,7 +117,7 @@ def _for_any_length(
 def _suits_kernels(program: Train) -> bool:
     """Tell whether a program is L-BFGS on a small MLP with one output, all actlab's own."""
     network, search = program.network, getattr(program.trainer, "search", program.trainer)
-    if not (HAS_KERNELS and type(search) is LBFGS and type(network) is MLP):
+    if not (HAS_KERNELS and type(search) is LBFGS and isinstance(network, MLP)):
         return False
     _, *hidden, outputs = network.sizes
     is_small = 0 < len(hidden) < DEEP and max(hidden) <= KERNEL_UNITS and outputs == 1

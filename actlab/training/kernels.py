@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.core import eval_jaxpr
 from jax.experimental.xla_metadata import set_xla_metadata
 from jax.typing import ArrayLike
 from jaxtyping import Float
@@ -31,14 +32,17 @@ _Result = TypeVar("_Result")
 
 
 def in_one_kernel(function: Callable[[], _Result]) -> _Result:
-    """Call a function, which takes its arrays from its closure, as one kernel."""
+    """Call a function, which takes its arrays from its closure, as one kernel.
+
+    The program that holds it must be compiled with the engine's `KERNEL_OPTIONS`.
+    """
     with full_precision(on_processor=True):
         traced, shapes = jax.make_jaxpr(function, return_shape=True)()
 
     @jax.jit
     def kernel(inputs: list[Array]) -> Any:
         # XLA aborts if such a kernel has an unused input, so a number of each is handed back.
-        return jax.core.eval_jaxpr(traced.jaxpr, inputs), [each.ravel()[:1] for each in inputs]
+        return eval_jaxpr(traced.jaxpr, inputs), [each.ravel()[:1] for each in inputs]
 
     (first, *others), kept = kernel(traced.consts)
     first = set_xla_metadata(first, xla_cpu_small_call="true", inlineable="false")  # marks the call

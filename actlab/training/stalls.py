@@ -38,7 +38,7 @@ def learned_nothing(table: TableObjective, value: Array, trend: ArrayLike) -> Ar
     mean = (y @ weight / weight.sum())[:, None]
     constant = jnp.broadcast_to(table.criterion.link(mean), y.shape)
     gain = 1 - value / (weight @ table.criterion.per_row(constant, y))
-    return (trend > 0) & (gain < jnp.minimum(_NEXT_TO_NOTHING, trend / 10))
+    return jnp.greater(trend, 0) & (gain < jnp.minimum(_NEXT_TO_NOTHING, trend / 10))
 
 
 def plainest_trend(rows: Rows) -> np.float32:

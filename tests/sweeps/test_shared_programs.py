@@ -19,17 +19,18 @@ def table(rows, columns):
     return x, np.sin(x[:, 0]) + x[:, 1] + 0.1 * rng.normal(size=rows)
 
 
-def test_long_tables_of_other_lengths_share_the_program_of_a_grid(compilations):
+@pytest.mark.parametrize(("short", "long"), [(4500, 9000), (100, 4096)])
+def test_tables_of_other_lengths_share_the_program_of_a_grid(compilations, short, long):
     grid = {"hidden": 3, "activation": "erf", "weight_decay": 0.1, "seeds": 1}
-    actlab.sweep(*table(4500, 5), **grid)
+    actlab.sweep(*table(short, 5), **grid)
     assert compilations
     compilations.clear()
-    actlab.sweep(*table(9000, 7), **grid)
+    actlab.sweep(*table(long, 7), **grid)
     assert not compilations
 
 
 @pytest.mark.parametrize("trainer", ["lm", "lbfgs"])
-@pytest.mark.parametrize("rows", [4097, 17_000])
+@pytest.mark.parametrize("rows", [64, 65, 4096, 4097, 17_000])
 def test_a_program_for_any_length_counts_every_row_once(rows, trainer):
     x, y = table(rows, 3)
     y[-1] += 3
