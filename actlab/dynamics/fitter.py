@@ -105,15 +105,21 @@ class Fitter:
     limits: Sequence[np.ndarray] | None
     _starts: dict[Lags, tuple[ArxFit, np.ndarray]] = field(default_factory=dict)
 
-    def train(self, fits: Sequence[SystemFit], round_index: int) -> list[SystemFit]:
-        """Carry each fit on from where it stands, with a round's samples, and score it."""
+    def train(
+        self, fits: Sequence[SystemFit], round_index: int, slack: float = 1.0
+    ) -> list[SystemFit]:
+        """Carry each fit on from where it stands, with a round's samples, and score it.
+
+        Args:
+            slack: A factor on the trainer's tolerance.
+        """
         jobs: dict[tuple, Job] = {}
         runs = []
         for fit in fits:
             key = fit.design.lags, self._structure(fit.design), fit.design.activation, fit.training
             if key not in jobs:
                 jobs[key] = self._job(fit, round_index)
-            runs.append(Run(jobs[key], self._cast(self._run_settings(fit))))
+            runs.append(Run(jobs[key], self._cast(self._run_settings(fit, slack))))
         trained = list(fits)
 
         def receive(position: int, outcome: Outcome) -> None:
@@ -187,7 +193,7 @@ class Fitter:
         limited = replace(start.system, limits=self.limits and self.limits[round_index])
         return start._replace(system=limited), sample
 
-    def _run_settings(self, fit: SystemFit) -> RunSettings:
+    def _run_settings(self, fit: SystemFit, slack: float = 1.0) -> RunSettings:
         design, units = fit.design, fit.design.units
         assert units is not None, "ARX is not trained"
         arx, _ = self._start(design.lags)
@@ -197,7 +203,10 @@ class Fitter:
             steepness=np.array(units.steepness),
             widths=np.array(design.hidden, np.int32),
             start=fit.params or self._structure(design).from_arx(arx.system),
-            parameters={"shrinkage": np.array(design.shrinkage * self._slope(design))},
+            parameters={
+                "shrinkage": np.array(design.shrinkage * self._slope(design)),
+                "slack": np.array(slack),
+            },
         )
 
     def _slope(self, design: ModelDesign) -> float:

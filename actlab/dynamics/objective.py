@@ -108,16 +108,19 @@ def sensitivities(
     path, which is far cheaper than carrying every parameter's tangent through the scan.
     """
     model = system(theta)
-    lags, z = len(model.a), model.states(segments)
+    # Where each state is its measurement, no step waits for another and both scans can be skipped.
+    is_one_step = jnp.all(segments.measured) & (not model.after)
+    z = lax.cond(is_one_step, lambda: jnp.asarray(segments.y), lambda: model.states(segments))
 
-    def step(theta: Array, past: Array, y: Array, measured: Array, inputs: Array) -> Array:
+    def step(theta: Array, past: Array, y: Array, measured: Array, inputs: Array) -> tuple:
         model = system(theta)
         past = jnp.where(measured[:, None], model.implied(past, y), past)
-        return model.advance(past[None], inputs[None])[0]
+        return (z := model.advance(past[None], inputs[None])[0]), z
 
-    histories = (_earlier(each, lags) for each in (z, segments.y, segments.measured))
-    b, a = _at_each_sample(jax.jacrev(step, argnums=(0, 1)), theta, *histories, segments.inputs)
-    by_state = _recursion(a, b)
+    histories = (_earlier(each, len(model.a)) for each in (z, segments.y, segments.measured))
+    slopes_and_value = jax.jacrev(step, argnums=(0, 1), has_aux=True)
+    (b, a), z = _at_each_sample(slopes_and_value, theta, *histories, segments.inputs)
+    by_state = lax.cond(is_one_step, lambda: b, lambda: _recursion(a, b))
     if not model.after:
         return z, by_state
     output = jax.jacrev(lambda theta, z: system(theta).output(z), argnums=(0, 1))
@@ -149,7 +152,7 @@ def _earlier(values: Array, lags: int) -> Array:
     return jnp.stack([padded[lags - lag : -lag] for lag in range(1, lags + 1)], axis=2)
 
 
-def _at_each_sample(function: Callable, theta: Array, *series: Array) -> tuple[Array, Array]:
+def _at_each_sample(function: Callable, theta: Array, *series: Array) -> tuple:
     steps, count = series[0].shape[:2]
     rows = [each.reshape(steps * count, *each.shape[2:]) for each in series]
     results = jax.vmap(lambda *row: function(theta, *row))(*rows)

@@ -16,7 +16,7 @@ from actlab.dynamics.objective import SimulationError
 from actlab.dynamics.system import Segments, System
 from actlab.networks import FREE, Network, Params, Priors, Settings
 from actlab.stages import Affine, Chain, Dense, Shortcut
-from actlab.training import Status, Trainer, minimise
+from actlab.training import LevenbergMarquardt, Status, Trainer, minimise
 from actlab.training.runs import Outcome, RunSettings
 
 _CURVE_AMPLITUDE = 0.3  # so that a curve starts out nearly straight
@@ -118,7 +118,7 @@ class TrainSystem:
     The penalty is λ = weight_decay + shrinkage × the variance of the errors, where shrinkage is
     one of a run's `parameters`. So it follows the error down. While the model is far off it stays
     near the stable ARX model, and training resumes under a lighter penalty for as long as the
-    error keeps falling.
+    error keeps falling. The parameter slack multiplies Levenberg-Marquardt's tolerance.
     """
 
     structure: Structure
@@ -139,7 +139,9 @@ class TrainSystem:
 
         count = segments.counts.sum().astype(given.dtype)
         objective = SimulationError(system, segments, count)
-        priors = structure.priors(run.start)
+        priors, trainer = structure.priors(run.start), self.trainer
+        if type(trainer) is LevenbergMarquardt:
+            trainer = replace(trainer, tolerance=trainer.tolerance * run.parameters["slack"])
 
         def measured(theta: Array, status: Any, steps: Any, before: Any, passes: Any) -> _Pass:
             residuals = objective.residuals(theta)
@@ -152,7 +154,7 @@ class TrainSystem:
             penalty = (run.weight_decay + run.parameters["shrinkage"] * last.variance) / last.mse
             scaled = replace(objective, unit=jnp.sqrt(last.mse))
             problem = run.problem(scaled, last.theta, priors, weight_decay=penalty, unravel=unravel)
-            fit = minimise(self.trainer, problem)
+            fit = minimise(trainer, problem)
             steps, passes = last.steps + fit.steps, last.passes + 1
             return measured(fit.theta, fit.status, steps, last.variance, passes)
 

@@ -25,6 +25,7 @@ _NEAR = 2.0  # a member's RMSE is at most this many times the leaders'
 _AS_GOOD = 0.05  # a filter of lower order is preferred unless its RMSE is higher by this share
 _SPOILT = 1.5  # times the leaders' RMSE. Members err alike, so averaging cannot make up for more
 _WORTH_UNREST = 1.5  # times the RMSE of the best, which the best that settles must exceed
+_SLACK = 10.0  # on the tolerance of free runs that only pick the entrants to a large committee
 _MOST_RACED = 8  # configurations that get further seeds
 _NEGLIGIBLE = 1e-4  # of the output's spread; errors below it count as equal
 
@@ -88,7 +89,8 @@ def search_networks(
         """Train on the one-step error, where the measurements allow that, and then running free."""
         early = [] if fitter.timeline.is_sparse else fitter.train(fits, round_index)
         free = [fit._replace(training=FREE_RUN) for fit in early or fits]
-        return early + fitter.train(free, round_index)
+        only_ranks = afresh and bool(early) and round_index == 0
+        return early + fitter.train(free, round_index, _SLACK if only_ranks else 1.0)
 
     first = from_scratch(
         [*starmap(SystemFit, product(fitter.designs, seeds[: 1 if race else None]))]

@@ -215,7 +215,7 @@ def test_a_member_that_misses_its_record_is_dropped_unless_the_others_overfit(he
 
 
 def test_the_next_in_line_is_judged_if_the_first_choice_turns_unstable():
-    def train(fits, round_index):
+    def train(fits, round_index, slack=1):
         return [
             fit._replace(status="unstable", errors=(*fit.errors, np.inf))
             if round_index and fit.seed == 0
@@ -265,7 +265,7 @@ def test_a_long_record_keeps_only_the_leading_kind_of_units():
         ModelDesign(Lags(1, 1, (1,)), u) for u in make_grid({"activation": ["tanh", "silu"]})
     ]
 
-    def train(fits, _):
+    def train(fits, _, slack=1):
         errors = {designs[0]: 1.1, designs[1]: 1.0}
         return [fit._replace(errors=(*fit.errors, errors[fit.design])) for fit in fits]
 
