@@ -17,7 +17,6 @@ from actlab.families.grid import Configuration
 from actlab.families.mlp import NARROW_TABLE, Multilayer, padded_inputs
 from actlab.families.programs import Train
 from actlab.networks import MLP
-from actlab.networks.initialisation import DEEP
 from actlab.sweeps.study import Study
 from actlab.training import LBFGS, Evidence, LevenbergMarquardt, padded_length
 from actlab.training.cell_losses import CellLoss
@@ -35,7 +34,8 @@ _COSTLY_SYSTEM = 256  # equations; with more, padding them costs more than compi
 _BLOCK_BY_ROOM = {4096: 256, 16_384: 1024, 65_536: BLOCK_ROWS, 262_144: BLOCK_ROWS}
 _ROOM_FOR_INPUTS = (16, 32, 64)
 _LONG_TABLE = 4096  # rows; a longer one is worked through in blocks anyway
-_MOST_ROOM = 2**24  # cells in all folds; hundreds of short folds would be mostly padding
+_KERNEL_CELLS = 2**18  # of room; a kernel gains only while its table stays in the cache
+_MOST_CELLS = 2**24  # in all folds; hundreds of short folds would be mostly padding
 
 
 class Setup(NamedTuple):
@@ -102,25 +102,25 @@ def _for_any_length(
     size = context.size(network.size)
     if solves_equations(program.trainer) and size.equations < size.parameters:
         return None  # a short table's equations are far fewer when they are solved by rows
-    if room <= _LONG_TABLE and not study.fits_any_length:
-        # With one more block than a power of two, a row's inputs do not collide in the cache.
-        block, room = KERNEL_ROWS, room + KERNEL_ROWS
-        is_wide = study.engine.chunk_size not in (None, 1)
-        if is_wide or folds * room * inputs > _MOST_ROOM or not _suits_kernels(program):
-            return None
-        program = replace(program, in_kernels=True)
+    if room * inputs <= min(_KERNEL_CELLS, _MOST_CELLS / folds) and _suits_kernels(study, program):
+        # With one block more than a power of two, a row's inputs do not collide in the cache.
+        program, block, room = replace(program, in_kernels=True), KERNEL_ROWS, room + KERNEL_ROWS
+    elif room <= _LONG_TABLE and not study.fits_any_length:
+        return None
     program = replace(program, keeps_params=not context.keep_path, block=block)
     turned = _on_principal_axes(program, rows, inputs)
     return Setup(training._replace(program=turned or program), size, bool(turned), inputs, room)
 
 
-def _suits_kernels(program: Train) -> bool:
+def _suits_kernels(study: Study, program: Train) -> bool:
     """Tell whether a program is L-BFGS on a small MLP with one output, all actlab's own."""
+    # The default recipe trains each program too briefly to repay a kernel's compiling.
+    if study.fits_any_length or study.engine.chunk_size not in (None, 1):
+        return False
     network, search = program.network, getattr(program.trainer, "search", program.trainer)
     if not (HAS_KERNELS and type(search) is LBFGS and isinstance(network, MLP)):
         return False
-    _, *hidden, outputs = network.sizes
-    is_small = 0 < len(hidden) < DEEP and max(hidden) <= KERNEL_UNITS and outputs == 1
+    is_small = network.depth == 1 and network.sizes[1] <= KERNEL_UNITS and network.sizes[2] == 1
     return is_small and not isinstance(program.loss, CellLoss) and describe(program) is not None
 
 

@@ -36,15 +36,18 @@ NONLINEAR = [tank_model, lambda: block_model("hammerstein-wiener")]
 
 
 @pytest.mark.parametrize("make", [*NONLINEAR, coupled_model])
-def test_the_sensitivity_equations_give_the_jacobian_of_the_scan(make):
+@pytest.mark.parametrize("one_step", [False, True])
+def test_the_sensitivity_equations_give_the_jacobian_of_the_scan(make, one_step):
     model = make()
     system, lags = model.members[0]
     record = SignalRecord(noise(0, 40, len(model.inputs)), noise(1, 40, len(model.outputs)))
     segments = cut([record], [Span(0, 5, 25), Span(0, 25, 40)], lags, 5)
+    segments = segments.one_step() if one_step else segments
     with jax.enable_x64(True):
         theta, unravel = ravel_pytree(system)
-        _, found = jax.jit(lambda theta: sensitivities(unravel, theta, segments))(theta)
+        outputs, found = jax.jit(lambda theta: sensitivities(unravel, theta, segments))(theta)
         expected = jax.jit(jax.jacfwd(lambda theta: unravel(theta)(segments)))(theta)
+        assert_allclose(outputs, jax.jit(lambda: unravel(theta)(segments))(), atol=1e-9)
     assert_allclose(found, expected, atol=1e-9)
 
 

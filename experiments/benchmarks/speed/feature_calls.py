@@ -7,6 +7,7 @@ import sys
 import tempfile
 import warnings
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -85,10 +86,10 @@ def searched(data: Split, model: Any, jobs: int = -1, **grid: Any) -> float:
     return data.error(search.predict(data.test_x))
 
 
-def identify(data: Split) -> float:
+def identify(data: Split, **options: Any) -> float:
     from actlab.dynamics import identify
 
-    return data.error(identify(data.x, data.y).simulate(data.test_x, data.test_y[:50]))
+    return data.error(identify(data.x, data.y, **options).simulate(data.test_x, data.test_y[:50]))
 
 
 def sysidentpy(data: Split) -> float:
@@ -234,6 +235,13 @@ class Feature(NamedTuple):
 TABLES = split(synthetic_table), [(200, 8), (10_000, 8)]
 FEATURES = {
     "identify": Feature(split(tanks), [(1024, 1), (20_000, 1)], identify, sysidentpy, "sysidentpy"),
+    "first-look": Feature(
+        split(tanks),
+        [(1024, 1), (20_000, 1)],
+        partial(identify, lags=4, hidden=4, committee=4),
+        sysidentpy,
+        "sysidentpy",
+    ),
     "nlpca": Feature(split(arc), [(200, 4), (5000, 10)], nlpca, autoencoder),
     "nnpls": Feature(
         split(synthetic_spectra), [(150, 100), (2000, 300)], nnpls, components_and_mlp
