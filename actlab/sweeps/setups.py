@@ -21,7 +21,7 @@ from actlab.sweeps.study import Study
 from actlab.training import LBFGS, Evidence, LevenbergMarquardt, padded_length
 from actlab.training.cell_losses import CellLoss
 from actlab.training.choice import ProblemSize, solves_equations
-from actlab.training.kernels import HAS_KERNELS, KERNEL_ROWS, KERNEL_UNITS
+from actlab.training.kernels import KERNEL_BYTES, KERNEL_ROWS, KERNEL_UNITS
 from actlab.training.objectives import BLOCK_ROWS
 
 _LARGEST_ROTATION = 1500  # beyond this, finding the axes costs more than it saves
@@ -34,8 +34,7 @@ _COSTLY_SYSTEM = 256  # equations; with more, padding them costs more than compi
 _BLOCK_BY_ROOM = {4096: 256, 16_384: 1024, 65_536: BLOCK_ROWS, 262_144: BLOCK_ROWS}
 _ROOM_FOR_INPUTS = (16, 32, 64)
 _LONG_TABLE = 4096  # rows; a longer one is worked through in blocks anyway
-_KERNEL_CELLS = 2**18  # of room; a kernel gains only while its table stays in the cache
-_MOST_CELLS = 2**24  # in all folds; hundreds of short folds would be mostly padding
+_MOST_BYTES = 2**26  # in all folds; hundreds of short folds would be mostly padding
 
 
 class Setup(NamedTuple):
@@ -102,7 +101,8 @@ def _for_any_length(
     size = context.size(network.size)
     if solves_equations(program.trainer) and size.equations < size.parameters:
         return None  # a short table's equations are far fewer when they are solved by rows
-    if room * inputs <= min(_KERNEL_CELLS, _MOST_CELLS / folds) and _suits_kernels(study, program):
+    needed = room * inputs * np.dtype(study.method.dtype).itemsize
+    if needed <= min(KERNEL_BYTES, _MOST_BYTES / folds) and _suits_kernels(study, program):
         # With one block more than a power of two, a row's inputs do not collide in the cache.
         program, block, room = replace(program, in_kernels=True), KERNEL_ROWS, room + KERNEL_ROWS
     elif room <= _LONG_TABLE and not study.fits_any_length:
@@ -118,7 +118,7 @@ def _suits_kernels(study: Study, program: Train) -> bool:
     if study.fits_any_length or study.engine.chunk_size not in (None, 1):
         return False
     network, search = program.network, getattr(program.trainer, "search", program.trainer)
-    if not (HAS_KERNELS and type(search) is LBFGS and isinstance(network, MLP)):
+    if not (type(search) is LBFGS and isinstance(network, MLP)):
         return False
     is_small = network.depth == 1 and network.sizes[1] <= KERNEL_UNITS and network.sizes[2] == 1
     return is_small and not isinstance(program.loss, CellLoss) and describe(program) is not None

@@ -21,8 +21,10 @@ from actlab.networks import MLP, Factor, Params
 from actlab.stages import full_precision
 from actlab.training.objectives import Rows, TableObjective
 
-HAS_KERNELS = jax.__version_info__ < (0, 13)
-"""XLA makes no promise about such kernels, so they are used only with versions that were tried."""
+# The room for a table's inputs. A kernel gains only while they stay in the cache. Later versions of
+# XLA ignore the request from 256 kB on, and it makes no promise for those that have not been tried.
+_VERSION = jax.__version_info__
+KERNEL_BYTES = 2**20 if _VERSION < (0, 11) else 250_000 if _VERSION < (0, 13) else 0
 
 # XLA vectorises a product in a kernel only up to (32 × 128) @ (128 × 128).
 KERNEL_UNITS = 32

@@ -15,14 +15,14 @@ from actlab.engine.compilation import KERNEL_OPTIONS
 from actlab.networks import MLP, Menu, Settings
 from actlab.training import LogisticLoss, Rows, SquaredError
 from actlab.training.kernels import (
-    HAS_KERNELS,
+    KERNEL_BYTES,
     KERNEL_ROWS,
     KernelObjective,
     in_one_kernel,
     product_in_tiles,
 )
 
-pytestmark = pytest.mark.skipif(not HAS_KERNELS, reason="this version of JAX has not been tried")
+pytestmark = pytest.mark.skipif(not KERNEL_BYTES, reason="this version of JAX has not been tried")
 
 
 def test_a_kernel_may_leave_an_input_unused():
