@@ -37,25 +37,27 @@ class Grams(NamedTuple):
 
 def grams_at(objective: Objective, theta: Array, uncorrelated: bool = False) -> list[Grams]:
     """Return each layer's factors at θ, or none if the Jacobian does not come in layers."""
-    product = product_in_tiles if isinstance(objective, KernelObjective) else jnp.matmul
-    summarise = partial(summarised, uncorrelated=uncorrelated, product=product)
+    in_kernel = isinstance(objective, KernelObjective)
+    summarise = partial(summarised, uncorrelated=uncorrelated, in_kernel=in_kernel)
     if isinstance(objective, TableObjective) and objective.block:
         return objective.sum_over_layers(summarise, theta)
     return summarise(objective.layers(theta))
 
 
 def summarised(
-    factors: Sequence[Factor], uncorrelated: bool = False, product: Callable = jnp.matmul
+    factors: Sequence[Factor], uncorrelated: bool = False, in_kernel: bool = False
 ) -> list[Grams]:
     """Sum a Jacobian's factors over their rows.
 
     Args:
         uncorrelated: Take the first layer's inputs as such, which halves its products.
+        in_kernel: The rows are one short block of a table that has more rows than inputs.
     """
-    grams = []
+    grams, product = [], product_in_tiles if in_kernel else jnp.matmul
     for layer, (delta, x) in enumerate(factors):
         importance, flat = jnp.sum(delta**2, axis=(0, 1))[None], delta.reshape(len(delta), -1)
-        is_wide = len(x) > x.shape[1]  # a wide table comes rotated onto uncorrelated axes
+        # A wide table comes rotated onto uncorrelated axes.
+        is_wide = len(x) > x.shape[1] and not in_kernel
         is_diagonal = is_wide or (uncorrelated and layer == 0 and len(delta) > 1)
         inputs = x**2 @ importance[0] if is_diagonal else product(x * importance, x.T)
         grams.append(Grams(flat @ flat.T, inputs))

@@ -13,7 +13,7 @@ import actlab
 from actlab.activations.catalogue import CATALOGUE
 from actlab.engine.compilation import KERNEL_OPTIONS
 from actlab.networks import MLP, Menu, Settings
-from actlab.training import LogisticLoss, Rows, SquaredError
+from actlab.training import LogisticLoss, Rows, SquaredError, TableObjective, kronecker
 from actlab.training.kernels import (
     KERNEL_BYTES,
     KERNEL_ROWS,
@@ -66,3 +66,24 @@ def test_the_gradient_is_that_of_the_whole_table_for_every_activation(hidden, lo
             (value, gradient), (half, expected) = both(theta, rows, choice)
             assert_allclose(value, 2 * half, rtol=1e-9)
             assert_allclose(gradient, expected, rtol=1e-7, atol=1e-9)
+
+
+def test_a_block_with_more_inputs_than_rows_keeps_their_correlations():
+    inputs, room = KERNEL_ROWS, 3 * KERNEL_ROWS  # the bias is one more input
+    network, rng = actlab.mlp(f"{inputs}-3-1 tl"), np.random.default_rng(0)
+    rows = Rows(rng.normal(size=(inputs, room)), rng.normal(size=(1, room)), np.ones(room))
+
+    @partial(jax.jit, compiler_options=KERNEL_OPTIONS)
+    def both(params, rows):
+        theta, unravel = ravel_pytree(params)
+        parts = network, Settings(), unravel, SquaredError(), rows
+        objectives = (
+            KernelObjective(*parts, KERNEL_ROWS, transposed=rows.x.T),
+            TableObjective(*parts),
+        )
+        return [kronecker.grams_at(each, theta)[0].inputs for each in objectives]
+
+    with jax.enable_x64(True):
+        found, expected = both(network.init(jax.random.key(0)), rows)
+    assert found.shape == (inputs + 1, inputs + 1)
+    assert_allclose(found, expected, atol=1e-9)
