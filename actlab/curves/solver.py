@@ -2,19 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jax.experimental.xla_metadata import set_xla_metadata
 
 from actlab.curves.contract import Curve, FrozenFunction, Measurements
 from actlab.engine import Engine, Job, Run
 from actlab.engine.compilation import precision
 from actlab.snapshots import Snapshot
 from actlab.training import Problem, minimise
+from actlab.training.kernels import in_one_kernel
 from actlab.training.objectives import padded_length
 from actlab.training.qr import QR
 from actlab.training.trust_region import PreciseLeastSquares, ScaledLevenbergMarquardt
@@ -75,11 +76,8 @@ class _FitBlock:
             end = minimise(self.trainer, Problem(objective, start))
             return Minimum(end.theta, end.status, end.steps, objective.factorised(end.theta))
 
-        if not self.one_kernel:
-            return lax.map(fit, block)
-        ends = jax.jit(lambda block: lax.map(fit, block))(block)
-        marked = set_xla_metadata(ends.theta, xla_cpu_small_call="true", inlineable="false")
-        return ends._replace(theta=marked)  # marking one result marks the call that made it
+        fit_all = partial(lax.map, fit, block)
+        return in_one_kernel(fit_all) if self.one_kernel else fit_all()
 
 
 @dataclass(frozen=True)

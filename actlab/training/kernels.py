@@ -36,7 +36,7 @@ _Result = TypeVar("_Result")
 def in_one_kernel(function: Callable[[], _Result]) -> _Result:
     """Call a function, which takes its arrays from its closure, as one kernel.
 
-    The program that holds it must be compiled with the engine's `KERNEL_OPTIONS`.
+    If it multiplies matrices, its program must be compiled with the engine's `KERNEL_OPTIONS`.
     """
     with full_precision(on_processor=True):
         traced, shapes = jax.make_jaxpr(function, return_shape=True)()
@@ -74,16 +74,14 @@ class KernelObjective(TableObjective):
             lambda theta: self.network.scaled_layers(self.unravel(theta), self.settings), theta
         )
 
-        def of_block(index: ArrayLike) -> tuple[Params, Rows]:
-            rows, transposed = self._block(index), self._cut(self.transposed, index, axis=0)
-
+        def of_block(rows: Rows, transposed: Array) -> Params:
             def loss(layers: Any) -> Array:
                 outputs = self.network.apply_scaled(layers, rows.x, transposed, self.settings)
                 return rows.weight @ self.criterion.per_row(outputs, rows.y)
 
-            return jax.value_and_grad(loss)(layers), rows
+            return jax.value_and_grad(loss)(layers)
 
-        loss, gradient = self._over_blocks(of_block, self._thinned(thinning))
+        loss, gradient = self._total(of_block, self._thinned(thinning), self.transposed)
         return loss, to_theta(gradient)[0] / 2
 
     def sum_over_layers(self, function: Callable[[list[Factor]], Params], theta: Array) -> Params:

@@ -222,25 +222,23 @@ class TableObjective:
     def _thinned(self, thinning: ArrayLike) -> ArrayLike:
         return self._used // 4 ** jnp.asarray(thinning)
 
-    def _cut(self, values: Array, index: ArrayLike, axis: int) -> Array:
-        first, length = index * self._length, self._length
-        return lax.dynamic_slice_in_dim(values, first, length, axis, allow_negative_indices=False)
+    def _total(self, function: Callable[..., Params], blocks: ArrayLike, *by_row: Array) -> Params:
+        """Add up a function's results over the first blocks, scaled to stand for all rows.
 
-    def _block(self, index: ArrayLike) -> Rows:
-        return jax.tree.map(lambda values: self._cut(values, index, values.ndim - 1), self.rows)
-
-    def _total(self, function: Callable[[Rows], Params], blocks: ArrayLike) -> Params:
-        return self._over_blocks(lambda index: (function(rows := self._block(index)), rows), blocks)
-
-    def _over_blocks(
-        self, function: Callable[[ArrayLike], tuple[Params, Rows]], blocks: ArrayLike
-    ) -> Params:
-        """Add up a function's results over the first blocks, scaled to stand for all rows."""
+        Args:
+            by_row: Arrays with the rows on their first axis, whose blocks the function also takes.
+        """
 
         @jax.jit
         def of_block(index: ArrayLike) -> Params:
-            result, rows = function(index)
-            return result, rows.weight.sum()
+            def cut(values: Array, axis: int) -> Array:
+                first, length = index * self._length, self._length
+                return lax.dynamic_slice_in_dim(
+                    values, first, length, axis, allow_negative_indices=False
+                )
+
+            rows = jax.tree.map(lambda values: cut(values, values.ndim - 1), self.rows)
+            return function(rows, *(cut(each, 0) for each in by_row)), rows.weight.sum()
 
         def add(index: Array, total: Params) -> Params:
             return jax.tree.map(jnp.add, total, of_block(index))
