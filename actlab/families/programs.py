@@ -28,7 +28,7 @@ class FoldRows(NamedTuple):
     """What the runs on one fold share. A batched `choice` would run every activation.
 
     Attributes:
-        trend: The `plainest_trend` of `train`.
+        trend: The `plainest_trend` of `train`, for a `Train` program.
         transposed: Its inputs row by row, for a program that runs `in_kernels`.
     """
 
@@ -37,7 +37,7 @@ class FoldRows(NamedTuple):
     test: Any
     choice: Any
     units: Units | None = None
-    trend: Any = 0.0
+    trend: Any = None
     transposed: Any = None
 
     def through(self, change: Callable[[Any], Any]) -> "FoldRows":

@@ -179,12 +179,12 @@ class PreparedFolds:
             if self.study.of(cell).family.shares_programs:
                 options = self.study.menu_for(cell).options
                 choice = np.array([options.index(f) for f in chosen], np.int32)
-            shared = FoldRows(
-                rows.train, rows.validation, rows.test, choice, rows.units, rows.trend
-            )
-            if getattr(setup.training.program, "in_kernels", False):
-                shared = shared._replace(transposed=rows.transposed)
-            job = Job(setup.training.program, shared, setup.footprint)
+            program = setup.training.program
+            shared = FoldRows(rows.train, rows.validation, rows.test, choice, rows.units)
+            if isinstance(program, Train):  # no other program reads these
+                transposed = rows.transposed if program.in_kernels else None
+                shared = shared._replace(trend=rows.trend, transposed=transposed)
+            job = Job(program, shared, setup.footprint)
             self._jobs[key] = replace(job, stored_as=_without_unused_activations(job))
         return self._jobs[key]
 
